@@ -1,0 +1,60 @@
+"""Fair and private representations in JAX: a whole trade-off curve at once, attacked and certified.
+
+The names in `__all__` are the public interface. They load on first use, so importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fairjax.errors import BudgetError, FairjaxWarning, InputError
+
+if TYPE_CHECKING:
+    from fairjax import adversary, losses, methods
+    from fairjax.base import Batch, Layout, Method
+    from fairjax.estimator import FairEncoder, load
+    from fairjax.evaluation import certify, evaluate
+    from fairjax.report import plot
+    from fairjax.training import Curve, encode, sweep
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "BudgetError",
+    "Curve",
+    "FairEncoder",
+    "FairjaxWarning",
+    "InputError",
+    "Layout",
+    "Method",
+    "adversary",
+    "certify",
+    "encode",
+    "evaluate",
+    "load",
+    "losses",
+    "methods",
+    "plot",
+    "sweep",
+]
+
+_MODULES = ("adversary", "losses", "methods")
+_HOMES = {
+    "base": ("Batch", "Layout", "Method"),
+    "estimator": ("FairEncoder", "load"),
+    "evaluation": ("certify", "evaluate"),
+    "report": ("plot",),
+    "training": ("Curve", "encode", "sweep"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"fairjax.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"fairjax.{home}"), name)
+    raise AttributeError(f"module 'fairjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

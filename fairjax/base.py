@@ -1,0 +1,116 @@
+"""What every layer shares: a batch of rows, the layout of its columns, and a method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import optax
+from jaxtyping import Array, ArrayLike, PyTree
+
+from fairjax.errors import InputError
+
+Terms = dict[str, Array]
+
+
+class Batch(NamedTuple):
+    """Arrays with one row per person.
+
+    Attributes:
+        x: the input: (n, columns), or images (n, height, width, channels).
+        s: the group, one-hot (n, groups).
+        t: the target, one-hot (n, classes) or real (n, 1).
+        extras: any pytree of per-row arrays that a method wants.
+    """
+
+    x: Any
+    s: Any = None
+    t: Any = None
+    extras: Any = None
+
+    def take(self, rows: Any) -> "Batch":
+        """The given rows (indices, a mask or a slice) of every array."""
+        return jax.tree.map(lambda array: array[rows], self)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which columns of `Batch.x` hold category codes, so that a table never has to be one-hot in memory.
+
+    Attributes:
+        levels: per column, 0 for a number, or the count k of its categories, coded 0 to k - 1 (-1 is unseen).
+        center: per column, what a network that reads codes as numbers subtracts; by default the middle code.
+        scale: per column, what it then divides by; by default the spread of equally common codes.
+    """
+
+    levels: tuple[int, ...]
+    center: tuple[float, ...] = ()
+    scale: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        levels = tuple(int(k) for k in self.levels)
+        center = tuple(map(float, self.center)) or tuple(max(k - 1, 0) / 2 for k in levels)
+        scale = tuple(map(float, self.scale)) or tuple(((k * k - 1) / 12) ** 0.5 if k > 1 else 1.0 for k in levels)
+        if not len(levels) == len(center) == len(scale) or any(k < 0 for k in levels) or any(v <= 0 for v in scale):
+            raise InputError("a Layout needs, for each column, a count of levels >= 0, a center and a scale > 0")
+        for name, value in (("levels", levels), ("center", center), ("scale", scale)):
+            object.__setattr__(self, name, value)
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """Positions of the numeric columns."""
+        return tuple(i for i, k in enumerate(self.levels) if k == 0)
+
+    @property
+    def categories(self) -> tuple[int, ...]:
+        """Positions of the categorical columns."""
+        return tuple(i for i, k in enumerate(self.levels) if k > 0)
+
+
+class Loss(Protocol):
+    def __call__(
+        self,
+        params: PyTree,
+        state: PyTree,
+        batch: Batch,
+        multiplier: ArrayLike,
+        key: Array,
+        *,
+        progress: ArrayLike,
+        train: bool,
+    ) -> tuple[Array, tuple[PyTree, Terms]]: ...
+
+
+def paper_optimizer(steps: int) -> optax.GradientTransformation:
+    """Adam at the variational paper's rate, however long the run."""
+    return optax.adam(1e-3)
+
+
+class Method(NamedTuple):
+    """A way to learn a representation: three pure functions, and what a sweep should know about them.
+
+    Attributes:
+        init: `(key, batch) -> (params, state)`.
+        loss: `(params, state, batch, multiplier, key, *, progress, train) -> (loss, (state, terms))`. `progress` runs
+            from 0 to 1 over training and `train` is static. `terms` names scalar diagnostics, each a mean over rows, in
+            nats. Evaluation reads these if they are there: `utility` (higher is better), `kl` (a bound on I(X;Y)),
+            `log_q_t_given_sy` and `log_q_x_given_sy`.
+        encode: `(params, state, batch) -> (mean, sigma)`, with a scalar sigma that is 0 for a deterministic encoder.
+        name: the `method` column of the table.
+        multipliers: the ends of the default range, the one that leaks least first.
+        optimizer: gives the default optimiser for a run of so many steps.
+        criterion: the fairness criterion that the loss aims at, and that evaluation certifies by default.
+        settle: the progress before which early stopping waits, for a loss that ramps up.
+        rowwise: true if the loss is a mean of terms that each depend on one row, and the state does not change.
+            The sweep may then sum the gradient over blocks of rows that fit in the processor's cache.
+    """
+
+    init: Callable[[Array, Batch], tuple[PyTree, PyTree]]
+    loss: Loss
+    encode: Callable[[PyTree, PyTree, Batch], tuple[Array, Array]]
+    name: str = "custom"
+    multipliers: tuple[float, float] = (1000.0, 0.1)
+    optimizer: Callable[[int], optax.GradientTransformation] = paper_optimizer
+    criterion: str = "parity"
+    settle: float = 0.0
+    rowwise: bool = False

@@ -1,0 +1,22 @@
+"""The errors and the warning that fairjax raises on purpose."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause and, where there is one, the way out."""
+
+
+class BudgetError(Exception):
+    """No point can be certified within the budget. `curve` is the table of points, or None if none was trained."""
+
+    def __init__(self, message: str, curve: "pd.DataFrame | None" = None) -> None:
+        super().__init__(message)
+        self.curve = curve
+
+
+class FairjaxWarning(UserWarning):
+    """Something in the data that may make a result mislead."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real datasets; skips the test without it."""
+    folder = os.environ.get("FAIRJAX_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the real datasets: set FAIRJAX_DATA to their folder (see docs/datasets.md)")
+    return Path(folder)
