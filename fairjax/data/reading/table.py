@@ -1,0 +1,55 @@
+"""What goes into the reader and what comes out."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, Literal
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The flags that override the reader's guesses. A default means guess.
+
+    Attributes:
+        header: the line that holds the column names, counted from 1, or "none".
+        names: the column names, in place of the file's own.
+        missing: more tokens that mean a missing value.
+        labels: a table whose columns go beside the file's, row by row.
+        separator: one character, or "tab", "space", "comma", "semicolon" or "pipe".
+        decimal: "." or ",".
+        encoding: a codec name, such as "cp1251".
+        sheet: a workbook's sheet, by name or by number from 1.
+        dayfirst: whether 01/02/2020 is in February.
+    """
+
+    header: int | Literal["none"] | None = None
+    names: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    labels: str | PathLike[str] | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    dayfirst: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A typed table and how it was read.
+
+    Attributes:
+        frame: columns with unique names (str), each of one of four types. Numbers are float64, whole ones too (float32
+            where the source is), with NaN for missing and no infinities. Dates are datetime64[us] without a zone.
+            Labels, booleans included, are `category`: match them with `label_key`. Columns asked for as `text` are `str`.
+        source: the file's name, for messages.
+        guesses: what was decided about the file, topic by topic.
+        notes: warnings for the user.
+        conventions: a JSON-safe record to pass as `like`, so that a later file is read the same way.
+    """
+
+    frame: pd.DataFrame
+    source: str
+    guesses: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    conventions: dict[str, Any] = field(default_factory=dict)
