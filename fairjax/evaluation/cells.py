@@ -1,0 +1,90 @@
+"""Which rows are compared with which: groups, within strata."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairjax.errors import InputError
+
+CRITERIA = ("parity", "odds", "opportunity")
+MAX_LABELS = 500  # every pair of groups is integrated, so the work grows with the square of this
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each row's group and stratum as codes into their labels. A row in stratum -1 is not counted."""
+
+    groups: np.ndarray
+    strata: np.ndarray
+    group_labels: tuple[Any, ...]
+    stratum_labels: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, groups: Any, strata: Any = None) -> "Cells":
+        """Code labels of any type, refusing what cannot be a list of groups."""
+        codes, labels = _factorize(groups, "groups")
+        if len(labels) < 2:
+            found = f"only {labels[0]!r}" if labels else "no rows"
+            raise InputError(f"groups holds {found}: a gap needs at least two groups")
+        if strata is None:
+            return cls(codes, np.zeros_like(codes), labels, (None,))
+        within, names = _factorize(strata, "strata")
+        if len(within) != len(codes):
+            raise InputError(f"strata has {len(within)} rows and groups has {len(codes)}: give one of each per row")
+        # Labels -1 and +1 are the two classes of a target. Anywhere else -1 is the code of an uncounted row.
+        if names[0] == -1 and names != (-1, 1):
+            within, names = within - 1, names[1:] or (None,)
+        return cls(codes, within, labels, names)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Rows per stratum and group."""
+        shape = len(self.stratum_labels), len(self.group_labels)
+        index = (self.strata * shape[1] + self.groups)[self.strata >= 0]
+        return np.bincount(index, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def strata_for(criterion: str, t: Any) -> np.ndarray | None:
+    """The strata within which a criterion compares groups, given the one-hot target. -1 is a row not counted.
+
+    The positive class is the second of two.
+    """
+    if criterion not in CRITERIA:
+        raise InputError(f"unknown criterion {criterion!r}: use one of {', '.join(CRITERIA)}")
+    if criterion == "parity":
+        return None
+    if t is None or np.ndim(t) != 2 or np.shape(t)[1] < 2:
+        raise InputError(f"the criterion {criterion!r} needs a target with classes: give one, or use 'parity'")
+    classes = np.argmax(np.asarray(t), axis=1)
+    if criterion == "odds":
+        return classes
+    if np.shape(t)[1] > 2:
+        raise InputError(
+            f"the criterion 'opportunity' needs a target with two classes, not {np.shape(t)[1]}: "
+            "set the positive value against the rest, or use 'odds'"
+        )
+    return classes - 1
+
+
+def _factorize(values: Any, name: str) -> tuple[np.ndarray, tuple[Any, ...]]:
+    if isinstance(values, list | tuple | range):
+        values = pd.Series(values)  # NumPy would turn a NaN among strings into the label "nan"
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise InputError(f"{name} must hold one label per row, not shape {column.shape}; for one-hot rows use argmax")
+    try:
+        codes, labels = pd.factorize(column, sort=True)
+    except TypeError as error:
+        raise InputError(f"{name} must hold one label per row, such as a number or a string ({error})") from None
+    if (missing := np.flatnonzero(codes < 0)).size:
+        raise InputError(
+            f"{name} is missing in {missing.size} of {len(codes)} rows, first in row {missing[0]}: "
+            "drop those rows or give them a label"
+        )
+    if len(labels) > MAX_LABELS:
+        raise InputError(f"{name} has {len(labels)} distinct values, over the limit of {MAX_LABELS}: cut it into bands")
+    return codes, tuple(labels.tolist())

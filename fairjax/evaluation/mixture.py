@@ -1,0 +1,160 @@
+"""Integrals over each group's Gaussian mixture, Q_s = mean over its rows of N(mean, sigma² I), in float64.
+
+Lengths here are in units of sigma. docs/certificate.md derives every allowance.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, sparse
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import rel_entr
+
+PAD = 6.0  # room around the means on the grid
+REACH = 8.0  # a Gaussian has under 1e-15 of its mass beyond this, on one side of one axis
+ROUNDING = 1e-7  # covers the tails beyond PAD and REACH, and float64 rounding
+FINEST = {1: 0.002, 2: 0.03}  # steps at which the grid's allowance is already 1e-6 and 5e-4
+TRIMS = (0.0, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)  # shares of rows that may be left off each side of the grid
+WORST_ALLOWANCE = 0.02  # beyond this, sampling is tighter than the grid
+
+
+class Grid(NamedTuple):
+    """`mass` (groups, nodes) is each mixture on the nodes; `error` (groups,) bounds its share of a distance's error."""
+
+    mass: np.ndarray
+    error: np.ndarray
+
+
+class Distances(NamedTuple):
+    """Upper limits on the total variation of each pair of groups, and the probability that one is too low."""
+
+    pairs: np.ndarray
+    risk: float
+
+
+def distances(mean: np.ndarray, sigma: float, codes: np.ndarray, risk: float, seed: int = 0) -> Distances:
+    """Bound TV(Q_a, Q_b) from above for all groups 0, 1, ... in `codes`. Only sampling spends the `risk`."""
+    z = _in_sigmas(mean, sigma)
+    if (grid := _grid(z, codes)) is not None:
+        pairs, risk = squareform(pdist(grid.mass, "cityblock")) / 2 + grid.error[:, None] + grid.error, 0.0
+    else:
+        pairs = _sampled_distances(_sampled_densities(z, codes, seed), risk)
+    return Distances(np.minimum(pairs + ROUNDING, 1.0), risk)
+
+
+def mixture_information(mean: np.ndarray, sigma: float, groups: np.ndarray, seed: int = 0) -> float:
+    """I(S;Y) in nats when X is drawn from these rows, so never more than their I(X;Y). NaN without noise."""
+    if sigma == 0:
+        return float("nan")
+    _, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    prior, z = counts / counts.sum(), _in_sigmas(mean, sigma)
+    if (grid := _grid(z, codes, finest=0.05)) is not None:
+        mass = np.maximum(grid.mass, 1e-300)
+        return max(float(prior @ rel_entr(mass, prior @ mass).sum(axis=1)), 0.0)
+    joint = _sampled_densities(z, codes, seed) * prior
+    posterior = joint / joint.sum(axis=-1, keepdims=True)
+    return max(float(prior @ rel_entr(posterior, prior).sum(axis=-1).mean(axis=1)), 0.0)
+
+
+def _in_sigmas(mean: np.ndarray, sigma: float) -> np.ndarray:
+    """The means as (d, n), centred and in sigmas, with every wide empty stretch of an axis closed to 2 REACH.
+
+    Rows so far apart do not overlap, so no integral moves, while outliers and distant clusters come to fit the grid.
+    """
+    z = np.array(np.reshape(mean, (len(mean), -1)).T, dtype=np.float64, order="C")
+    with np.errstate(over="ignore"):
+        for axis in z:
+            if np.ptp(axis) / sigma > 4 * REACH:
+                order = np.argsort(axis)
+                axis[order] = np.cumsum(np.minimum(np.diff(axis[order], prepend=axis.min()) / sigma, 2 * REACH))
+            else:
+                axis[:] = (axis - axis.min()) / sigma
+    return z - z.mean(axis=1, keepdims=True)
+
+
+def _grid(z: np.ndarray, codes: np.ndarray, finest: float | None = None) -> Grid | None:
+    """The mixtures on a grid, or None where no grid of a fair size is accurate."""
+    d, counts = len(z), np.bincount(codes)
+    if d not in FINEST:
+        return None
+    nodes = np.clip(2**26 // len(counts) ** 2, 2**14, 2**20)
+    low, high, step, allowance = _window(z, nodes, finest or FINEST[d])
+    if allowance > WORST_ALLOWANCE:
+        return None
+    inside = np.all((z >= low[:, None]) & (z <= high[:, None]), axis=0)
+    shape = tuple(fft.next_fast_len(int(width / step) + 2, real=True) for width in high - low + 2 * PAD)
+    position = (z[:, inside] - low[:, None] + PAD) / step
+    own = codes[inside]
+    mass = np.stack([_blur(_bin(position[:, own == s], shape) / n, step).ravel() for s, n in enumerate(counts)])
+    outside = np.bincount(codes[~inside], minlength=len(counts)) / counts
+    return Grid(mass, (_allowance(d, step) + outside) / 2)
+
+
+def _allowance(d: int, step: float) -> float:
+    """What binning the means and summing over nodes can hide of a distance: 0.121 d step² each."""
+    return 0.25 * d * step**2
+
+
+def _window(z: np.ndarray, nodes: int, finest: float) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """The corners and step of the grid that gives away least, counting the rows it leaves out, and how much."""
+    d, windows = len(z), []
+    for trim in TRIMS:
+        low, high = np.quantile(z, [trim, 1 - trim], axis=1) if trim else (z.min(axis=1), z.max(axis=1))
+        step = max(finest, float(np.prod(high - low + 2 * PAD) / nodes) ** (1 / d))
+        windows.append((low, high, step, _allowance(d, step) + 2 * d * trim))
+        if step == finest or windows[-1][-1] > windows[0][-1]:
+            break
+    return min(windows, key=lambda window: window[-1])
+
+
+def _bin(position: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Share each row between the nodes around it, linearly."""
+    corner = position.astype(np.intp)
+    share = position - corner
+    index, weight = [], []
+    for offset in itertools.product((0, 1), repeat=len(shape)):
+        upper = np.array(offset)[:, None]
+        index.append(np.ravel_multi_index(tuple(corner + upper), shape))
+        weight.append(np.where(upper, share, 1 - share).prod(axis=0))
+    return np.bincount(np.concatenate(index), np.concatenate(weight), minlength=np.prod(shape)).reshape(shape)
+
+
+def _blur(mass: np.ndarray, step: float) -> np.ndarray:
+    """Convolve with the unit Gaussian."""
+    spectrum = fft.rfftn(mass)
+    frequencies = [*(fft.fftfreq(n, step) for n in mass.shape[:-1]), fft.rfftfreq(mass.shape[-1], step)]
+    for frequency in np.meshgrid(*frequencies, indexing="ij", sparse=True):
+        spectrum *= np.exp(-np.minimum(2 * (np.pi * frequency) ** 2, 100.0))  # the cap avoids slow subnormal numbers
+    return fft.irfftn(spectrum, mass.shape)
+
+
+def _sampled_densities(z: np.ndarray, codes: np.ndarray, seed: int) -> np.ndarray:
+    """Draw equally often from each mixture: (drawn from, draw, density of), up to a factor per draw."""
+    (d, n), counts, rng = z.shape, np.bincount(codes), np.random.default_rng(seed)
+    draws = max(int(np.clip(1e8 / (n * (1 + d / 100)), 2_000, 20_000)) // len(counts), 50)
+    order = np.argsort(z[0], kind="stable")
+    rows, codes = z.T[order], codes[order]
+    y = rows[np.concatenate([rng.choice(np.flatnonzero(codes == s), draws) for s in range(len(counts))])]
+    y += rng.standard_normal(y.shape)
+    weights = sparse.csc_array((1 / counts[codes], (codes, np.arange(n))))
+    first, half_square = rows[:, 0].copy(), np.einsum("ij,ij->i", rows, rows) / 2
+    density = np.empty((len(y), len(counts)))
+    # Draws go in order along one axis, so that each block meets only the rows within its reach.
+    for block in np.array_split(np.argsort(y[:, 0]), len(y) // np.clip(2**20 // n, 8, 100)):
+        near = slice(*np.searchsorted(first, [y[block[0], 0] - REACH, y[block[-1], 0] + REACH]))
+        kernel = y[block] @ rows[near].T
+        kernel -= half_square[near]
+        kernel -= kernel.max(axis=1, keepdims=True)
+        density[block] = np.exp(np.maximum(kernel, -100.0, out=kernel), out=kernel) @ weights[:, near].T
+    return density.reshape(len(counts), draws, len(counts))
+
+
+def _sampled_distances(density: np.ndarray, risk: float) -> np.ndarray:
+    """TV is the mean of |q_a - q_b| / (q_a + q_b) under (Q_a + Q_b) / 2. Add Maurer and Pontil's confidence limit."""
+    own = np.einsum("ama->am", density)[..., None]
+    contrast = np.abs(own - density) / (own + density)
+    first, second = contrast.mean(axis=1), np.square(contrast).mean(axis=1)
+    mean, m, log = (first + first.T) / 2, 2 * density.shape[1], np.log(2 / risk)
+    variance = np.maximum((second + second.T) / 2 - mean**2, 0.0) * m / (m - 1)
+    return mean + np.sqrt(2 * variance * log / m) + 7 * log / (3 * (m - 1))
