@@ -38,6 +38,10 @@ class Cells:
             within, names = within - 1, names[1:] or (None,)
         return cls(codes, within, labels, names)
 
+    def take(self, rows: Any) -> "Cells":
+        """Some of the rows, under the same labels."""
+        return Cells(self.groups[rows], self.strata[rows], self.group_labels, self.stratum_labels)
+
     @property
     def counts(self) -> np.ndarray:
         """Rows per stratum and group."""

@@ -54,7 +54,7 @@ def certify(mean: Any, sigma: Any, groups: Any, delta: float = 0.05, strata: Any
 
 def certify_cells(mean: Any, sigma: Any, cells: Cells, delta: float) -> Certificate:
     """`certify` for rows already coded, where a group may have no rows at all."""
-    delta, counts = _probability(delta), cells.counts
+    delta, counts = probability(delta), cells.counts
     first, spent = _first_terms(mean, sigma, cells, SAMPLING_SHARE * delta)
     second = _second_terms(counts, delta - spent[:, None, None])
     # The pair with the largest true gap is fixed before the rows are seen, so the maximum costs no more delta.
@@ -73,13 +73,18 @@ def certify_cells(mean: Any, sigma: Any, cells: Cells, delta: float) -> Certific
 
 def distance(mean: Any, sigma: Any, groups: Any, strata: Any = None) -> float:
     """The bound's first term alone, for the pair of groups whose mixtures are furthest apart on these rows."""
-    first, _ = _first_terms(mean, sigma, Cells.of(groups, strata), risk=0.005)
+    return distance_of_cells(mean, sigma, Cells.of(groups, strata))
+
+
+def distance_of_cells(mean: Any, sigma: Any, cells: Cells) -> float:
+    """`distance` for rows already coded."""
+    first, _ = _first_terms(mean, sigma, cells, risk=0.005)
     return float(np.triu(first, k=1).max())
 
 
 def floor(groups: Any, delta: float, strata: Any = None) -> float:
     """The bound's second term alone, for the smallest pair of groups: no certificate on these rows is lower."""
-    second = _second_terms(Cells.of(groups, strata).counts, _probability(delta))
+    second = _second_terms(Cells.of(groups, strata).counts, probability(delta))
     return min(float(np.triu(second, k=1).max()), 1.0)
 
 
@@ -88,7 +93,7 @@ def rows_needed(gap: float, delta: float, other: int | None = None) -> int:
 
     Without `other`, or if that group is too small as well, the rows that each of the two needs.
     """
-    room = 2 * _probability(gap, "gap") ** 2 / -math.log(_probability(delta))
+    room = 2 * probability(gap, "gap") ** 2 / -math.log(probability(delta))
     return math.ceil(1 / (room - 1 / other) if other and other * room > 2 else 2 / room)
 
 
@@ -134,7 +139,8 @@ def _sigma(sigma: Any) -> float:
     return value
 
 
-def _probability(number: Any, name: str = "delta") -> float:
+def probability(number: Any, name: str = "delta") -> float:
+    """The number, refused unless it is strictly between 0 and 1."""
     if not 0 < (value := _number(number, name)) < 1:
         raise InputError(f"{name} must lie strictly between 0 and 1, not {value}")
     return value

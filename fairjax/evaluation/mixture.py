@@ -3,7 +3,6 @@
 Lengths here are in units of sigma. docs/certificate.md derives every allowance.
 """
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +38,7 @@ def distances(mean: np.ndarray, sigma: float, codes: np.ndarray, risk: float, se
     if (grid := _grid(z, codes)) is not None:
         pairs, risk = squareform(pdist(grid.mass, "cityblock")) / 2 + grid.error[:, None] + grid.error, 0.0
     else:
-        pairs = _sampled_distances(_sampled_densities(z, codes, seed), risk)
+        pairs = _sampled_distances(_sampled_densities(z, codes, seed, most=20_000), risk)
     return Distances(np.minimum(pairs + ROUNDING, 1.0), risk)
 
 
@@ -52,7 +51,7 @@ def mixture_information(mean: np.ndarray, sigma: float, groups: np.ndarray, seed
     if (grid := _grid(z, codes, finest=0.05)) is not None:
         mass = np.maximum(grid.mass, 1e-300)
         return max(float(prior @ rel_entr(mass, prior @ mass).sum(axis=1)), 0.0)
-    joint = _sampled_densities(z, codes, seed) * prior
+    joint = _sampled_densities(z, codes, seed, most=2_000) * prior
     posterior = joint / joint.sum(axis=-1, keepdims=True)
     return max(float(prior @ rel_entr(posterior, prior).sum(axis=-1).mean(axis=1)), 0.0)
 
@@ -84,11 +83,11 @@ def _grid(z: np.ndarray, codes: np.ndarray, finest: float | None = None) -> Grid
         return None
     inside = np.all((z >= low[:, None]) & (z <= high[:, None]), axis=0)
     shape = tuple(fft.next_fast_len(int(width / step) + 2, real=True) for width in high - low + 2 * PAD)
-    position = (z[:, inside] - low[:, None] + PAD) / step
-    own = codes[inside]
-    mass = np.stack([_blur(_bin(position[:, own == s], shape) / n, step).ravel() for s, n in enumerate(counts)])
-    outside = np.bincount(codes[~inside], minlength=len(counts)) / counts
-    return Grid(mass, (_allowance(d, step) + outside) / 2)
+    error = (_allowance(d, step) + np.bincount(codes[~inside], minlength=len(counts)) / counts) / 2
+    if error.max() > WORST_ALLOWANCE:  # the few rows left out are much of a small group
+        return None
+    positions = ((z.compress(inside & (codes == s), axis=1) - low[:, None] + PAD) / step for s in range(len(counts)))
+    return Grid(np.stack([_blur(_bin(p, shape), step).ravel() for p in positions]) / counts[:, None], error)
 
 
 def _allowance(d: int, step: float) -> float:
@@ -110,29 +109,29 @@ def _window(z: np.ndarray, nodes: int, finest: float) -> tuple[np.ndarray, np.nd
 
 def _bin(position: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Share each row between the nodes around it, linearly."""
-    corner = position.astype(np.intp)
-    share = position - corner
-    index, weight = [], []
-    for offset in itertools.product((0, 1), repeat=len(shape)):
-        upper = np.array(offset)[:, None]
-        index.append(np.ravel_multi_index(tuple(corner + upper), shape))
-        weight.append(np.where(upper, share, 1 - share).prod(axis=0))
-    return np.bincount(np.concatenate(index), np.concatenate(weight), minlength=np.prod(shape)).reshape(shape)
+    index, weight = np.zeros((1, 1), dtype=np.intp), np.ones((1, 1))
+    for axis, nodes in zip(position, shape, strict=True):
+        below = axis.astype(np.intp)
+        index, share = index * nodes + below, weight * (axis - below)
+        index, weight = np.concatenate([index, index + 1]), np.concatenate([weight - share, share])
+    return np.bincount(index.ravel(), weight.ravel(), minlength=np.prod(shape)).reshape(shape)
 
 
 def _blur(mass: np.ndarray, step: float) -> np.ndarray:
-    """Convolve with the unit Gaussian."""
-    spectrum = fft.rfftn(mass)
-    frequencies = [*(fft.fftfreq(n, step) for n in mass.shape[:-1]), fft.rfftfreq(mass.shape[-1], step)]
-    for frequency in np.meshgrid(*frequencies, indexing="ij", sparse=True):
-        spectrum *= np.exp(-np.minimum(2 * (np.pi * frequency) ** 2, 100.0))  # the cap avoids slow subnormal numbers
-    return fft.irfftn(spectrum, mass.shape)
+    """Convolve with the unit Gaussian, an axis at a time, skipping the frequencies that it scales by under 1e-27."""
+    frequency = fft.rfftfreq(mass.shape[-1], step)
+    frequency = frequency[frequency < 1.8]
+    spectrum = fft.rfft(mass)[..., : len(frequency)] * np.exp(-2 * (np.pi * frequency) ** 2)
+    if mass.ndim == 2:
+        gain = np.exp(-2 * (np.pi * np.clip(fft.fftfreq(len(mass), step), -1.8, 1.8)) ** 2)
+        spectrum = fft.ifft(fft.fft(spectrum, axis=0) * gain[:, None], axis=0)
+    return fft.irfft(spectrum, mass.shape[-1])
 
 
-def _sampled_densities(z: np.ndarray, codes: np.ndarray, seed: int) -> np.ndarray:
+def _sampled_densities(z: np.ndarray, codes: np.ndarray, seed: int, most: int) -> np.ndarray:
     """Draw equally often from each mixture: (drawn from, draw, density of), up to a factor per draw."""
     (d, n), counts, rng = z.shape, np.bincount(codes), np.random.default_rng(seed)
-    draws = max(int(np.clip(1e8 / (n * (1 + d / 100)), 2_000, 20_000)) // len(counts), 50)
+    draws = max(int(np.clip(1e8 / (n * (1 + d / 100)), 2_000, most)) // len(counts), 50)
     order = np.argsort(z[0], kind="stable")
     rows, codes = z.T[order], codes[order]
     y = rows[np.concatenate([rng.choice(np.flatnonzero(codes == s), draws) for s in range(len(counts))])]
