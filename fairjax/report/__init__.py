@@ -1,0 +1,18 @@
+"""Plots and the HTML page. Each loads on first use, so that the page does not wait for matplotlib."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairjax.report.page import render
+    from fairjax.report.plots import plot, png
+
+__all__ = ["plot", "png", "render"]
+
+_HOMES = {"plot": "plots", "png": "plots", "render": "page"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
