@@ -1,10 +1,62 @@
-"""Writing CSV."""
+"""Writing CSV quickly, with no cell that a spreadsheet would run as a formula."""
 
+from collections.abc import Sequence
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_FORMULA = r"^(?:'*[ \t\r\n]*[=+\-@])"
+_NUMBER = r"^[-+](?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?$"
+# Semicolons and tabs too: a spreadsheet that splits on them would otherwise find a formula after one.
+_NEEDS_QUOTES = '[",;\t\r\n]'
+_BLOCK_CELLS = 1_000_000
 
 
 def write_csv(frame: pd.DataFrame, file: BinaryIO, header: bool = True) -> None:
-    """Write the frame's columns as UTF-8 CSV."""
-    frame.to_csv(file, header=header, index=False)
+    """Write the frame's columns, without its index, as UTF-8 with LF line ends.
+
+    Numbers get the fewest digits that read back exactly, and a missing value is an empty cell. Text that starts with
+    =, +, - or @ and is not a number gets an apostrophe in front, which `read_table` takes off again.
+    """
+    if header:
+        _write_rows([_as_cell(pa.array([str(name)])) for name in frame.columns], file)
+    step = max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
+    for start in range(0, len(frame), step):
+        _write_rows([_cells(column) for _, column in frame.iloc[start : start + step].items()], file)
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return _array(column.astype("float32") if column.dtype == np.float16 else column).cast(pa.string())
+    if column.dtype.kind == "M":
+        return pc.replace_substring_regex(_array(column).cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    return _as_cell(_array(column.astype("str")).cast(pa.string()))
+
+
+def _array(column: pd.Series) -> pa.Array:
+    array = pa.array(column, from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _as_cell(text: pa.Array) -> pa.Array:
+    risky = pc.match_substring_regex(text, _FORMULA)
+    if pc.any(risky).as_py():
+        risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
+        text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    special = pc.match_substring_regex(text, _NEEDS_QUOTES)
+    if pc.any(special).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(special, quoted, text)
+    return text
+
+
+def _write_rows(columns: Sequence[pa.Array], file: BinaryIO) -> None:
+    if not columns:
+        return
+    rows = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+    rows = pc.if_else(pc.equal(rows, ""), '""', rows)  # most readers skip an empty line
+    file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0].as_buffer())
+    file.write(b"\n")

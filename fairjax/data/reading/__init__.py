@@ -1,73 +1,109 @@
-"""Reading tables as people save them."""
+"""Reading tables as people save them.
+
+A source of any format becomes raw blocks (`sources`), the blocks become typed frames (`columns`), and whatever was
+guessed or left out on the way is in the result's `guesses` and `notes`.
+"""
 
 from collections.abc import Collection, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
 
+from fairjax.data.reading import limits
+from fairjax.data.reading.columns import Typer
 from fairjax.data.reading.labels import label_key
+from fairjax.data.reading.native import as_frame, open_frame
+from fairjax.data.reading.raw import Job, Raw, listing, rebatch
+from fairjax.data.reading.sources import open_source
 from fairjax.data.reading.table import ReadOptions, Table
 from fairjax.errors import InputError
 
 __all__ = ["ReadOptions", "Table", "label_key", "read_chunks", "read_table", "tidy_frame"]
-GUESS = ReadOptions()
 
-
-def tidy_frame(data: Any, source: str, *, text: Collection[str] = (), like: dict[str, Any] | None = None) -> Table:
-    """A DataFrame or an array as a Table, with the same index."""
-    frame = pd.DataFrame(data).copy()
-    plain = isinstance(frame.columns, pd.RangeIndex)
-    frame.columns = [str(i + 1 if plain else name).strip() for i, name in enumerate(frame.columns)]
-    for name in frame.columns:
-        if name in text:
-            frame[name] = frame[name].astype("str")
-        elif frame[name].dtype.kind in "iuf":
-            frame[name] = frame[name].astype("float64")
-        elif frame[name].dtype.kind != "M":
-            frame[name] = frame[name].astype("str").str.strip().str.rstrip(".").astype("category")
-    return Table(frame, source)
+_GUESS = ReadOptions()
 
 
 def read_table(
     path: str | PathLike[str],
-    options: ReadOptions = GUESS,
+    options: ReadOptions = _GUESS,
     *,
     text: Collection[str] = (),
     like: dict[str, Any] | None = None,
 ) -> Table:
-    """Read a whole file."""
-    if not Path(path).is_file():
-        raise InputError(f"there is no file {path}")
-    with open(path) as file:
-        first, second = file.readline(), file.readline()
-    separator = options.separator or max(",;\t ", key=second.count)
-    skip = int(separator not in first)
-    headless = any(cell.strip().isdigit() for cell in (second if skip else first).split(separator))
-    frame = pd.read_csv(
-        path,
-        sep=separator,
-        skiprows=skip,
-        header=None if headless else 0,
-        names=list(options.names) or None,
-        skipinitialspace=True,
-        na_values=["?", *options.missing],
-    )
-    if headless and not options.names:
-        frame.columns = pd.RangeIndex(frame.shape[1])
-    return tidy_frame(frame, Path(path).name, text=text, like=like)
+    """Read a whole file.
+
+    Args:
+        text: columns to keep as they are written, but for spaces at their ends; ids, for example.
+        like: the conventions of an earlier table. Columns keep its types, and names and labels its spellings.
+    """
+    like = like or {}
+    job = Job(Path(path).name, options, like.get("layout", {}))
+    raw = open_source(path, like, job)
+    return _whole(raw, text, like, job)
 
 
 def read_chunks(
     path: str | PathLike[str],
-    options: ReadOptions = GUESS,
+    options: ReadOptions = _GUESS,
     *,
     text: Collection[str] = (),
     like: dict[str, Any] | None = None,
     rows: int = 100_000,
 ) -> Iterator[Table]:
-    """Read a file at most `rows` rows at a time."""
-    table = read_table(path, options, text=text, like=like)
-    for start in range(0, len(table.frame), rows):
-        yield Table(table.frame.iloc[start : start + rows], table.source)
+    """Read a file in bounded memory, at most `rows` rows at a time and fewer if it is wide.
+
+    All chunks have the same columns and kinds, though each has its own categories. The index counts on from chunk to
+    chunk, and each note comes once, with the chunk in which it arose.
+    """
+    like = like or {}
+    job = Job(Path(path).name, options, like.get("layout", {}), whole=False)
+    raw = open_source(path, like, job)
+    typer = Typer(raw, text, like, job)
+    rows = min(rows, limits.block_rows(len(raw.names)))
+    told: set[str] = set()
+    for block in rebatch(raw.blocks(), rows):
+        columns = typer.prepare(block.columns)
+        if not typer.done and (undecided := typer.decide(columns)) and len(block) == rows:
+            typer.survey(columns, undecided, raw.blocks())
+        frame = typer.convert(columns, len(block))
+        notes = [note for topic, note in job.notes.items() if topic not in told]
+        told.update(job.notes)
+        yield Table(frame, job.source, dict(job.guesses), notes, raw.layout | typer.conventions())
+    if not typer.done:
+        raise _no_rows(raw, job)
+
+
+def tidy_frame(data: Any, source: str, *, text: Collection[str] = (), like: dict[str, Any] | None = None) -> Table:
+    """A DataFrame or an array as a Table, typed as a file would be, with every row and the same index."""
+    frame, job = as_frame(data, source), Job(source, _GUESS)
+    if frame.empty:
+        raise InputError(f"{source} has {len(frame):,} rows and {frame.shape[1]:,} columns; it needs one of each")
+    raw = open_frame(frame, job)
+    table = _whole(raw._replace(layout={"layout": raw.layout}), text, like or {}, job)
+    table.frame.index = frame.index
+    return table
+
+
+def _whole(raw: Raw, text: Collection[str], like: dict[str, Any], job: Job) -> Table:
+    blocks, rows = [], 0
+    for block in raw.blocks():
+        rows += len(block)
+        limits.check_shape(job.source, rows, len(raw.names))
+        blocks.append(block)
+    if not rows:
+        raise _no_rows(raw, job)
+    arrays = pa.concat_tables(blocks).columns
+    del blocks, block
+    typer = Typer(raw, text, like, job)
+    columns = typer.prepare(arrays)
+    typer.decide(columns)
+    frame = typer.convert(columns, rows)
+    return Table(frame, job.source, job.guesses, list(job.notes.values()), raw.layout | typer.conventions())
+
+
+def _no_rows(raw: Raw, job: Job) -> InputError:
+    if job.guesses.get("header", "").startswith("line"):
+        return InputError(f"{job.source} has a header ({listing(raw.names, 3)}) and no rows; or give --header none")
+    return InputError(f"{job.source} has no rows; export the table again")

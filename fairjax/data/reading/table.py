@@ -1,10 +1,15 @@
 """What goes into the reader and what comes out."""
 
+import io
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, Literal
 
 import pandas as pd
+
+from fairjax.errors import InputError
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,28 @@ class ReadOptions:
     sheet: str | int | None = None
     dayfirst: bool | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("names", "missing"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
+        if self.header is not None:
+            header = str(self.header).lower()
+            if header != "none" and not (header.isdecimal() and int(header) > 0):
+                raise InputError(f"--header takes a line number, counted from 1, or 'none', not {self.header!r}")
+            object.__setattr__(self, "header", header if header == "none" else int(header))
+        if self.separator is not None:
+            separator = {**SEPARATORS, "\\t": "\t"}.get(self.separator.lower(), self.separator)
+            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+                raise InputError(f"--separator takes one character or {', '.join(SEPARATORS)}, not {self.separator!r}")
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}")
+        if self.encoding is not None:
+            try:
+                io.TextIOWrapper(io.BytesIO(), self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"--encoding {self.encoding!r} is unknown; try utf-8, cp1252 or cp1251") from None
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -41,7 +68,7 @@ class Table:
     Attributes:
         frame: columns with unique names (str), each of one of four types. Numbers are float64, whole ones too (float32
             where the source is), with NaN for missing and no infinities. Dates are datetime64[us] without a zone.
-            Labels, booleans included, are `category`: match them with `label_key`. Columns asked for as `text` are `str`.
+            Labels, booleans included, are `category`: match them with `label_key`. `text` columns are `str`.
         source: the file's name, for messages.
         guesses: what was decided about the file, topic by topic.
         notes: warnings for the user.
