@@ -1,0 +1,20 @@
+"""One function for each way to learn a representation. Each returns a `Method` for `fairjax.sweep`."""
+
+from collections.abc import Callable
+
+from fairjax.base import Method
+from fairjax.methods.beta_vae import beta_vae
+from fairjax.methods.cfb import cfb
+from fairjax.methods.cpf import cpf
+from fairjax.methods.optarl import ce_optarl, ent_optarl
+from fairjax.methods.penalized import mlp, penalized
+from fairjax.methods.ppvae import ppvae
+from fairjax.methods.vfae import vfae
+from fairjax.methods.vib import vib
+
+__all__ = ["beta_vae", "ce_optarl", "cfb", "cpf", "ent_optarl", "mlp", "penalized", "ppvae", "vfae", "vib"]
+
+# What the command line, FairEncoder and model files call the methods.
+NAMES: dict[str, Callable[..., Method]] = {
+    name.replace("_", "-"): globals()[name] for name in __all__ if name != "penalized"
+}

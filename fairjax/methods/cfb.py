@@ -1,0 +1,13 @@
+"""The conditional fairness bottleneck (Rodríguez-Gálvez, Thobaben and Skoglund, eq. 11)."""
+
+from collections.abc import Sequence
+
+from fairjax.base import Layout, Method
+from fairjax.methods.variational import variational
+
+
+def cfb(
+    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+) -> Method:
+    """Keep what X says about the target beyond what the group says. A larger β keeps more and leaks more."""
+    return variational("cfb", dim, hidden, layout, marginal, keeps="t")

@@ -1,0 +1,68 @@
+"""From a Flax module that computes its own loss to a `Method`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import flax.linen as nn
+import jax
+from jaxtyping import Array, ArrayLike, PyTree
+
+from fairjax.base import Batch, Method, Terms
+from fairjax.errors import InputError
+
+_MEANINGS = {"s": "the group, Batch.s", "t": "a target, Batch.t"}
+
+
+@lru_cache(maxsize=64)  # equal options give the same functions, so that a compiled sweep is reused
+def as_method(learner: nn.Module, name: str, needs: str, **traits: Any) -> Method:
+    """Wrap a module with `__call__(batch, multiplier, key, progress, train) -> (loss, terms)` and `encode(batch)`.
+
+    Every collection but the parameters becomes the method's state. `needs` lists the fields of `Batch` it reads.
+    """
+
+    def check(batch: Batch) -> None:
+        for field in needs:
+            if getattr(batch, field) is None:
+                raise InputError(f"the method {name} needs {_MEANINGS[field]}")
+
+    def init(key: Array, batch: Batch) -> tuple[PyTree, PyTree]:
+        check(batch)
+        state = dict(learner.init(key, batch, 1.0, key, 1.0, False))
+        return state.pop("params"), state
+
+    def loss(
+        params: PyTree,
+        state: PyTree,
+        batch: Batch,
+        multiplier: ArrayLike,
+        key: Array,
+        *,
+        progress: ArrayLike,
+        train: bool,
+    ) -> tuple[Array, tuple[PyTree, Terms]]:
+        check(batch)
+        variables, mutable = {"params": params, **state}, list(state) if train else []
+        (value, terms), changed = learner.apply(variables, batch, multiplier, key, progress, train, mutable=mutable)
+        return value, ({**state, **changed}, terms)
+
+    def encode(params: PyTree, state: PyTree, batch: Batch) -> Any:
+        with jax.default_matmul_precision("highest"):  # the certificate is about these exact means
+            return learner.apply({"params": params, **state}, batch, method="encode")
+
+    return Method(init, loss, encode, name, **traits)
+
+
+def check_sizes(dim: int, hidden: Sequence[int]) -> tuple[int, ...]:
+    """Refuse impossible layer sizes, and return `hidden` as a tuple."""
+    if not isinstance(dim, Integral) or dim < 1:
+        raise InputError(f"dim must be a whole number of at least 1, but it is {dim!r}")
+    if not isinstance(hidden, Sequence) or not all(isinstance(width, Integral) and width > 0 for width in hidden):
+        raise InputError(f"hidden must list layer widths, such as (100,), but it is {hidden!r}")
+    return tuple(hidden)
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, but it is {value!r}")

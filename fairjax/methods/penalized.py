@@ -1,0 +1,63 @@
+"""A deterministic encoder and a linear head, trained on the target's log-loss plus α times a penalty."""
+
+from collections.abc import Callable, Sequence
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Scalar
+
+from fairjax.base import Batch, Layout, Method, Terms
+from fairjax.errors import InputError
+from fairjax.methods.learner import as_method, check_sizes
+from fairjax.networks.decoders import TargetDecoder
+from fairjax.networks.dense import NormalizedMLP
+from fairjax.networks.tables import codes_as_numbers
+
+
+class Penalized(nn.Module):
+    """`penalty(y, batch)` is a function, or a module that keeps state of its own."""
+
+    dim: int
+    hidden: tuple[int, ...]
+    layout: Layout | None
+    penalty: Callable[[Array, Batch], Scalar]
+
+    def setup(self) -> None:
+        self.encoder = NormalizedMLP(self.hidden, self.dim)
+        self.decoder = TargetDecoder(())
+
+    def encode(self, batch: Batch, train: bool = False) -> tuple[Array, Scalar]:
+        return self.encoder(codes_as_numbers(batch.x, self.layout), train), jnp.zeros(())
+
+    def __call__(
+        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
+    ) -> tuple[Scalar, Terms]:
+        y, _ = self.encode(batch, train)
+        utility, penalty = self.decoder(y, None, batch, train).mean(), jnp.asarray(self.penalty(y, batch))
+        if penalty.shape:
+            raise InputError(f"a penalty must return a scalar, but this one has shape {penalty.shape}; take its mean")
+        return multiplier * penalty - utility, {"utility": utility, "penalty": penalty}
+
+
+def penalized(
+    penalty: Callable[[Array, Batch], Scalar],
+    dim: int = 3,
+    hidden: Sequence[int] = (7,),
+    *,
+    layout: Layout | None = None,
+    name: str = "penalized",
+) -> Method:
+    """Your own `penalty(y, batch) -> scalar` on the adversary paper's networks. A larger α leaks less."""
+    if not callable(penalty):
+        raise InputError(f"the penalty must be a function of (y, batch), but it is {penalty!r}")
+    needs = "st" if isinstance(penalty, nn.Module) else "t"
+    return as_method(Penalized(dim, check_sizes(dim, hidden), layout, penalty), name, needs)
+
+
+def mlp(dim: int = 3, hidden: Sequence[int] = (7,), *, layout: Layout | None = None) -> Method:
+    """The same networks with no penalty: the baseline that ignores fairness, and the multiplier."""
+    return penalized(_no_penalty, dim, hidden, layout=layout, name="mlp")._replace(multipliers=(0.0, 0.0))
+
+
+def _no_penalty(y: Array, batch: Batch) -> Scalar:
+    return jnp.zeros(())

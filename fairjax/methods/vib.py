@@ -1,0 +1,13 @@
+"""The variational information bottleneck (Alemi et al.), a baseline."""
+
+from collections.abc import Sequence
+
+from fairjax.base import Layout, Method
+from fairjax.methods.variational import variational
+
+
+def vib(
+    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+) -> Method:
+    """The CFB without the group in its decoder. With `marginal="mixture"` it is the nonlinear IB."""
+    return variational("vib", dim, hidden, layout, marginal, keeps="t", decoder_sees_group=False)

@@ -1,0 +1,1 @@
+"""The Flax modules that the methods are built from. Internal."""
