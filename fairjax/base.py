@@ -101,8 +101,6 @@ class Method(NamedTuple):
         optimizer: gives the default optimiser for a run of so many steps.
         criterion: the fairness criterion that the loss aims at, and that evaluation certifies by default.
         settle: the progress before which early stopping waits, for a loss that ramps up.
-        rowwise: true if the loss is a mean of terms that each depend on one row, and the state does not change.
-            The sweep may then sum the gradient over blocks of rows that fit in the processor's cache.
     """
 
     init: Callable[[Array, Batch], tuple[PyTree, PyTree]]
@@ -113,4 +111,3 @@ class Method(NamedTuple):
     optimizer: Callable[[int], optax.GradientTransformation] = paper_optimizer
     criterion: str = "parity"
     settle: float = 0.0
-    rowwise: bool = False

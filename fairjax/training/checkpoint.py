@@ -1,0 +1,94 @@
+"""Checkpoints: the state of every point after a whole epoch, and what it was trained on.
+
+The file is a magic line, the SHA-256 of the rest, and a msgpack map. Points are stored in their own order, so a sweep
+can go on with another number of devices.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import serialization
+from jaxtyping import PyTree
+
+from fairjax.errors import InputError
+from fairjax.files import atomic_write
+from fairjax.training.epoch import Point
+
+MAGIC = b"fairjax checkpoint\n"
+VERSION = 1
+
+
+class Saved(NamedTuple):
+    """`first_losses` are the points' losses after one epoch. Closures cannot be compared, but what they compute can."""
+
+    epoch: int
+    points: Point
+    first_losses: np.ndarray
+
+
+class Checkpoint(NamedTuple):
+    """A file, and the data and settings, each as text, of the sweep that may go on from it."""
+
+    path: Path
+    settings: dict[str, str]
+
+    def save(self, saved: Saved) -> None:
+        if jax.process_index() != 0:
+            return
+        content = {"version": VERSION, "settings": self.settings, "epoch": saved.epoch}
+        content |= {"first_losses": saved.first_losses, "points": serialization.to_state_dict(saved.points)}
+        payload = serialization.msgpack_serialize(content)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(self.path, private=True) as file:
+                file.write(MAGIC + hashlib.sha256(payload).digest() + payload)
+        except OSError as error:
+            raise InputError(f"cannot write the checkpoint {self.path}: {error.strerror}") from None
+
+    def load(self, like: Point) -> Saved | None:
+        """What the file holds, or None if the sweep never got as far as writing it."""
+        if not self.path.exists():
+            return None
+        content = self._read()
+        changed = [name for name, value in self.settings.items() if content["settings"].get(name) != value]
+        if changed:
+            raise self.refusal(" and ".join(changed))
+        try:
+            points = serialization.from_state_dict(like, content["points"])
+        except (ValueError, KeyError, TypeError):
+            raise self.refusal("method or optimizer") from None
+        if jax.tree.map(np.shape, points) != jax.tree.map(np.shape, like):
+            raise self.refusal("method or optimizer")
+        return Saved(content["epoch"], points, content["first_losses"])
+
+    def refusal(self, what: str) -> InputError:
+        return InputError(
+            f"cannot resume from {self.path}: the {what} changed. Undo that, or start again without resuming"
+        )
+
+    def _read(self) -> Any:
+        raw = self.path.read_bytes() if self.path.is_file() else b""
+        digest, payload = raw[len(MAGIC) : len(MAGIC) + 32], raw[len(MAGIC) + 32 :]
+        if not raw.startswith(MAGIC) or hashlib.sha256(payload).digest() != digest:
+            raise InputError(f"{self.path} is damaged or is not a fairjax checkpoint; start again without resuming")
+        content = serialization.msgpack_restore(payload)
+        if content["version"] > VERSION:
+            raise InputError(f"{self.path} was written by a newer fairjax; upgrade to resume from it")
+        return content
+
+
+def checkpoint_for(path: str | os.PathLike[str], **settings: Any) -> Checkpoint:
+    return Checkpoint(Path(path), {name: fingerprint(value) for name, value in settings.items()})
+
+
+def fingerprint(tree: PyTree) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree):
+        array = np.ascontiguousarray(leaf)
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.data)
+    return digest.hexdigest()
