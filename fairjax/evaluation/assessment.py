@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -103,7 +102,11 @@ def assess(
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number of at least 0, not {seed!r}")
     rng = np.random.default_rng(seed)
-    train, validation, test = batches = _select_rows(method, curve, train, validation, test, rng)
+    train = _checked(train, "train")
+    test = _checked(test, "test", like=train)
+    validation = None if validation is None else _checked(validation, "validation", like=train)
+    dim = encode(method, curve, test.take(slice(1)))[0][0].size
+    train, validation = _select_rows(train, validation, len(test.x), dim, rng)
     use_target = use_target and train.t is not None
     setting = Setting(
         *_parts(train, validation, test, criterion),
@@ -113,7 +116,7 @@ def assess(
         delta=(1 - confidence) / len(curve.multiplier),
         seed=int(rng.integers(2**31)),
     )
-    details = tuple(_judge_all(method, curve, batches, setting))
+    details = tuple(_judge_all(method, curve, (train, validation, test), dim, setting))
 
     table = pd.DataFrame([_row(detail) for detail in details]).reindex(columns=COLUMNS)
     measured = _variational(method, curve, test.take(slice(None, None, -(-len(test.x) // CHECK_ROWS))))
@@ -133,21 +136,17 @@ def assess(
 
 
 def _select_rows(
-    method: Method, curve: Curve, train: Batch, validation: Batch | None, test: Batch, rng: np.random.Generator
-) -> tuple[Batch, Batch, Batch]:
-    """All the held-out rows, and as many of the others as are needed, shuffled."""
-    train = _checked(train, "train")
-    test = _checked(test, "test", like=train)
+    train: Batch, validation: Batch | None, held_out: int, dim: int, rng: np.random.Generator
+) -> tuple[Batch, Batch]:
+    """As many training and validation rows as are needed, shuffled."""
     order = rng.permutation(len(train.x))
     if validation is None:
         cut = int(np.clip(len(order) // 8, 1, CHECK_ROWS))
         validation, order = train.take(order[:cut]), order[cut:]
     else:
-        validation = _checked(validation, "validation", like=train)
         validation = validation.take(rng.permutation(len(validation.x))[:CHECK_ROWS])
     # Fewer training rows than held-out rows would inflate their distance, which is compared with the bound.
-    enough = max(min(FIT_ROWS, 2 * HELD_VALUES // _dim(method, curve, test)), len(test.x))
-    return train.take(order[:enough]), validation, test
+    return train.take(order[: max(min(FIT_ROWS, 2 * HELD_VALUES // dim), held_out)]), validation
 
 
 def _checked(batch: Batch, name: str, like: Batch | None = None) -> Batch:
@@ -167,7 +166,7 @@ def _parts(train: Batch, validation: Batch, test: Batch, criterion: str) -> tupl
     groups = [np.asarray(batch.s).argmax(axis=1) for batch in batches]
     strata = [codes for batch in batches if (codes := strata_for(criterion, batch.t)) is not None]
     for name, codes in (("train", groups[0]), ("test", groups[2])):
-        if np.ptp(codes) == 0:
+        if len(codes) == 0 or np.ptp(codes) == 0:
             raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
     whole = Cells.of(np.concatenate(groups), np.concatenate(strata) if strata else None)
     ends = np.cumsum([0, *map(len, groups)])
@@ -178,14 +177,11 @@ def _parts(train: Batch, validation: Batch, test: Batch, criterion: str) -> tupl
     return a, b, c
 
 
-def _dim(method: Method, curve: Curve, batch: Batch) -> int:
-    params, state = jax.tree.map(lambda leaf: leaf[0], (curve.params, curve.state))
-    return math.prod(jax.eval_shape(method.encode, params, state, batch.take(slice(2)))[0].shape[1:])
-
-
-def _judge_all(method: Method, curve: Curve, batches: tuple[Batch, ...], setting: Setting) -> Iterator[Detail | None]:
+def _judge_all(
+    method: Method, curve: Curve, batches: tuple[Batch, ...], dim: int, setting: Setting
+) -> Iterator[Detail | None]:
     """Encode as many points at a time as memory allows, and judge them side by side, each on one core."""
-    count, values = len(curve.multiplier), sum(len(batch.x) for batch in batches) * _dim(method, curve, batches[0])
+    count, values = len(curve.multiplier), sum(len(batch.x) for batch in batches) * dim
     size = int(np.clip(HELD_VALUES // values, 1, count))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -199,14 +195,9 @@ def _judge_all(method: Method, curve: Curve, batches: tuple[Batch, ...], setting
     pool = ThreadPoolExecutor(min(cores, size), initializer=threadpool_limits, initargs=(1, "openmp"))
     with quietly(), threadpool_limits(1, "blas"), pool:
         for start in range(0, count, size):
-            # The last block is padded to the same size, so that the encoder compiles once.
-            block = _points(curve, np.minimum(np.arange(start, start + size), count - 1))
+            block = curve.take(slice(start, start + size))
             means, sigmas = zip(*(encode(method, block, batch) for batch in batches), strict=True)
-            yield from pool.map(one, np.asarray(curve.diverged)[start:], sigmas[0], *means)
-
-
-def _points(curve: Curve, index: np.ndarray) -> Curve:
-    return jax.tree.map(lambda leaf: leaf[index], curve)
+            yield from pool.map(one, np.asarray(block.diverged), sigmas[0], *means)
 
 
 def _row(detail: Detail | None) -> dict[str, float | str]:
@@ -234,7 +225,7 @@ def _variational(method: Method, curve: Curve, test: Batch) -> dict[str, np.ndar
     terms, nats = mean_terms(method, curve, test), {}
     if "kl" in terms:
         nats["i_xy_bits"] = terms["kl"]
-    if "log_q_t_given_sy" in terms:
+    if "log_q_t_given_sy" in terms and test.t is not None:
         nats["i_ty_given_s_bits"] = np.maximum(_entropy_given_group(test) + terms["log_q_t_given_sy"], 0.0)
     if "log_q_x_given_sy" in terms:
         nats["h_x_given_sy_bits"] = -terms["log_q_x_given_sy"]
