@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fairjax.base import Layout, Method
-from fairjax.methods.variational import variational
+from fairjax.methods.variational import Dim, variational
 
 
 def beta_vae(
-    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+    dim: Dim = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
 ) -> Method:
     """The CPF without the group in its decoder. The multiplier weighs the reconstruction, so it is 1/β."""
     return variational("beta-vae", dim, hidden, layout, marginal, keeps="x", decoder_sees_group=False)

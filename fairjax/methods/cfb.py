@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fairjax.base import Layout, Method
-from fairjax.methods.variational import variational
+from fairjax.methods.variational import Dim, variational
 
 
 def cfb(
-    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+    dim: Dim = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
 ) -> Method:
     """Keep what X says about the target beyond what the group says. A larger β keeps more and leaks more."""
     return variational("cfb", dim, hidden, layout, marginal, keeps="t")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fairjax.base import Layout, Method
-from fairjax.methods.variational import variational
+from fairjax.methods.variational import Dim, variational
 
 
 def cpf(
-    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+    dim: Dim = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
 ) -> Method:
     """Keep what X holds beyond the group; no target is needed. A larger γ keeps more and leaks more."""
     return variational("cpf", dim, hidden, layout, marginal, keeps="x")

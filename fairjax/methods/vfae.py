@@ -7,7 +7,7 @@ from jaxtyping import Array, Scalar
 from fairjax import losses
 from fairjax.base import Batch, Layout, Method
 from fairjax.losses.bounds import lagrangian
-from fairjax.methods.variational import Variational, variational
+from fairjax.methods.variational import Dim, Variational, variational
 
 
 class FairAutoencoder(Variational):
@@ -16,7 +16,7 @@ class FairAutoencoder(Variational):
 
 
 def vfae(
-    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+    dim: Dim = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
 ) -> Method:
     """The PPVAE at η = 1 plus the multiplier times the MMD between the groups. Encoding needs the group."""
     return variational(

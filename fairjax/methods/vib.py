@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from fairjax.base import Layout, Method
-from fairjax.methods.variational import variational
+from fairjax.methods.variational import Dim, variational
 
 
 def vib(
-    dim: int = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
+    dim: Dim = 2, hidden: Sequence[int] = (100,), *, layout: Layout | None = None, marginal: str = "normal"
 ) -> Method:
     """The CFB without the group in its decoder. With `marginal="mixture"` it is the nonlinear IB."""
     return variational("vib", dim, hidden, layout, marginal, keeps="t", decoder_sees_group=False)
