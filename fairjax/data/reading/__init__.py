@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from fairjax.data.reading import limits
+from fairjax.data.reading.body import note_sums
 from fairjax.data.reading.columns import Typer
 from fairjax.data.reading.labels import label_key
 from fairjax.data.reading.native import as_frame, open_frame
@@ -100,6 +101,8 @@ def _whole(raw: Raw, text: Collection[str], like: dict[str, Any], job: Job) -> T
     columns = typer.prepare(arrays)
     typer.decide(columns)
     frame = typer.convert(columns, rows)
+    if "header" in job.guesses:
+        note_sums(frame, job)
     return Table(frame, job.source, job.guesses, list(job.notes.values()), raw.layout | typer.conventions())
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -48,7 +49,7 @@ def _without_blanks(blocks: Iterable[pa.Table], job: Job) -> Iterator[pa.Table]:
         waiting = len(block) - filled[-1] - 1
         yield block if len(filled) == len(block) else block.take(filled)
     if inside:
-        job.note("blank rows", f"left out {count(inside, 'empty row')} between the rows of data")
+        job.note("blank rows", f"left out {count(inside, 'empty row')}")
 
 
 def _without_headers(blocks: Iterable[pa.Table], header: Header, job: Job) -> Iterator[pa.Table]:
@@ -83,4 +84,16 @@ def _is_footer(columns: list[list[str]], row: int) -> bool:
         others_are_figures = not any(re.search(r"[^\W\d]{2}", column[row]) for column in filled[1:])
         return others_are_figures and (len(set(filled[0][:row])) * 2 > row or "total" in text.lower())
     usually_full = sum(bool(column[0]) for column in columns) > 2
-    return len(filled) == 1 and usually_full and bool(re.search(r"[^\W\d].*[ :]|```", text))
+    # A sentence under a column of single words or numbers, and not one more name with nothing beside it.
+    above = filled[0][:row]
+    unlike = any(mark in text and 2 * sum(mark in cell for cell in above) < row for mark in (" ", ":", "```"))
+    return len(filled) == 1 and usually_full and unlike and bool(re.search(r"[^\W\d]{2}|```", text))
+
+
+def note_sums(frame: pd.DataFrame, job: Job) -> None:
+    """Point out a last row that adds up the others without saying so."""
+    figures = [column.to_numpy() for _, column in frame.items() if column.dtype.kind == "f" and column.iloc[-1] > 0]
+    if figures and all(
+        np.count_nonzero(values[:-1] > 0) > 3 and np.isclose(np.nansum(values[:-1]), values[-1]) for values in figures
+    ):
+        job.note("sums", "the last row is the sum of the rows above it; if it is a total, remove it")

@@ -30,10 +30,13 @@ class Cells:
         values: the distinct cells, cleaned.
         counts: how often each occurs.
         declared: whether the source says that these are labels.
+        order: the order that it gives them, if any.
     """
 
     def __init__(self, column: pa.ChunkedArray, missing: Collection[str]) -> None:
         self.declared = types.is_dictionary(column.type)
+        ordered = self.declared and column.type.ordered and column.num_chunks
+        self.order = column.chunk(0).dictionary.to_pylist() if ordered else []
         encoded = as_text(column).fill_null("").dictionary_encode().combine_chunks()
         self.values = clean_all(encoded.dictionary)
         self.codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(self.values)))

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from fairjax.data.reading.cells import Cells, among, missing_numbers, ready_values
+from fairjax.data.reading import limits
+from fairjax.data.reading.cells import EXACT, Cells, among, missing_numbers, ready_values
 from fairjax.data.reading.dates import NO_DATE, from_serials
 from fairjax.data.reading.labels import GUARDED, TRUTH, categorical, keys_of, merge_spellings
 from fairjax.data.reading.names import name_key, settle_names
@@ -26,13 +27,14 @@ class Typer:
     """Types the blocks of one source. Call `decide` on the first, then `convert` on each."""
 
     def __init__(self, raw: Raw, text: Collection[str], like: dict[str, Any], job: Job) -> None:
-        self.job, self.earlier = job, like.get("columns", {})
+        self.job, self.earlier = job, _earlier_styles(like, raw)
         self.missing = list(dict.fromkeys([*like.get("missing", ()), *job.options.missing]))
         self.names = settle_names(raw.names, self.earlier, job)
         self.spare = {self.names[i] for i in raw.spare}
         loosely = {name_key(name) for name in set(text) - set(self.names)}
         self.text = {name for name in self.names if name in text or (loosely and name_key(name) in loosely)}
         self.styles: dict[str, Style] = {}
+        self.points: set[str] = set()
         self.tokens: dict[str, None] = {}
         self.done = 0  # rows
 
@@ -46,12 +48,14 @@ class Typer:
             return column
         style = self.styles.get(name) or self.earlier.get(name, {})
         kind, ready = style.get("kind"), ready_values(column)
-        if ready is not None and ready.null_count < len(ready):
-            found = "date" if types.is_timestamp(ready.type) else "number"
-            against_flag = types.is_string(column.type) and (self.job.options.decimal == "," or style.get("second"))
-            if kind in (None, "empty", "text", found) and not against_flag:
-                return ready
-        return Cells(column, self.missing)
+        found = "date" if types.is_timestamp(column.type) else "number"
+        if ready is None or kind not in (None, "empty", "text", found):
+            return Cells(column, self.missing)
+        if types.is_string(column.type):
+            if self.job.options.decimal == "," or style.get("second"):
+                return Cells(column, self.missing)
+            self.points.add(name)
+        return ready
 
     def decide(self, columns: dict[str, Column]) -> set[str]:
         """Fix the styles, and return the columns that these rows leave open."""
@@ -61,7 +65,7 @@ class Typer:
             else choose_kind(name, column, self.earlier.get(name, {}), self.job)
             for name, column in columns.items()
         }
-        doubtful = settle_conventions(columns, self.styles, self.job)
+        doubtful = settle_conventions(columns, self.styles, self.points, self.job)
         return doubtful | {name for name, style in self.styles.items() if style["kind"] == "empty"}
 
     def survey(self, columns: dict[str, Column], names: set[str], blocks: Iterable[pa.Table]) -> None:
@@ -80,6 +84,9 @@ class Typer:
 
     def convert(self, columns: dict[str, Column], rows: int) -> pd.DataFrame:
         """Empties `columns` as it goes."""
+        if self.done:  # a column of whole numbers so far may show its decimal mark only now
+            unsettled = {name: column for name, column in columns.items() if "second" not in self.styles[name]}
+            settle_conventions(unsettled, self.styles, self.points, self.job)
         index = pd.RangeIndex(self.done, self.done + rows)
         names = [name for name in self.names if name not in self.spare or self.styles[name]["kind"] != "empty"]
         parts = []
@@ -112,7 +119,11 @@ class Typer:
         if self.styles[name]["kind"] == "empty":
             into[:] = np.nan
             return
-        into[:] = self._parsed(name, column) if isinstance(column, Cells) else column.to_numpy()
+        if isinstance(column, Cells):
+            into[:] = self._parsed(name, column)
+        else:
+            into[:] = column.to_numpy()
+            self._check_unit(name, "")
         if told := missing_numbers(self.missing):
             into[np.isin(into, np.array(told, into.dtype))] = np.nan
         if (infinite := np.isinf(into)).any():
@@ -137,14 +148,17 @@ class Typer:
             what = f"unreadable {kind}"
             examples = listing(cells.values.filter(lost).to_pylist(), 3)
             self._note_lost(name, int(cells.counts[lost].sum()), what, cells.first_row(lost), f" ({examples})")
+        if kind == "number" and (np.abs(values) >= EXACT).any() and cells.are_codes:
+            self.job.note(f"long {name}", f"column {quote(name)} is read as numbers, which rounds those over 15 digits")
         if readings.votes[not style.get("second", False)]:
             self._note_mixed(name, cells)
-        if readings.unit != style.get("unit", "") and not cells.not_values.all():
-            self._change_unit(name, readings.unit)
+        if not cells.not_values.all():
+            self._check_unit(name, readings.unit)
         return values[cells.codes]
 
     def _labels(self, name: str, cells: Cells) -> pd.Categorical:
         style = self.styles[name]
+        limits.check_labels(self.job.source, name, len(cells.values))
         absent = cells.not_labels.copy()
         if style.get("na") and (is_na := among(cells.values, ["NA"]) & ~cells.told_missing).any():
             absent &= ~is_na
@@ -163,7 +177,7 @@ class Typer:
             style["labels"] = list(dict.fromkeys([*known, *labels.to_pylist()]))[:_KEPT_LABELS]
         codes = np.full(len(cells.values), -1, np.int32)
         codes[~absent] = found
-        return categorical(codes[cells.codes], labels)
+        return categorical(codes[cells.codes], labels, cells.order)
 
     def _saw_missing(self, cells: Cells, mask: np.ndarray) -> None:
         self.tokens.update(dict.fromkeys(cells.values.filter(mask).to_pylist()))
@@ -187,8 +201,10 @@ class Typer:
             f"the one way it can be; check the file and {flag}",
         )
 
-    def _change_unit(self, name: str, unit: str) -> None:
+    def _check_unit(self, name: str, unit: str) -> None:
         style = self.styles[name]
+        if unit == style.get("unit", ""):
+            return
         if style.get("unit"):
             now = f"in {quote(unit)}" if unit else "bare"
             self.job.note(f"unit {name}", f"column {quote(name)} was in {quote(style['unit'])} and is now {now}")
@@ -207,6 +223,16 @@ class Typer:
                 guesses[topic] = " and ".join(meanings[second] for second in (False, True) if second in used)
         if tokens := [token for token in self.tokens if token]:
             guesses["missing values"] = f"empty cells and {listing(tokens, 20)}"
+
+
+def _earlier_styles(like: dict[str, Any], raw: Raw) -> dict[str, Style]:
+    """Another separator means another program or locale, which may have another decimal mark too."""
+    styles = {name: dict(style) for name, style in like.get("columns", {}).items()}
+    if like.get("layout", {}).get("separator") != raw.layout["layout"].get("separator"):
+        for style in styles.values():
+            if style["kind"] == "number":
+                style.pop("second", None)
+    return styles
 
 
 def _stand_ins(kind: str, cells: Cells) -> np.ndarray:

@@ -129,6 +129,8 @@ def find_header(records: list[Record], job: Job) -> Header:
     at = None if asked == "none" else _choose(sample, job)
     if at is None:
         return _without_header(sample, job)
+    if at + 2 < len(rows) and _is_subheader(rows[at + 1], sample) and _fills_gaps(rows[at + 1], rows[at]):
+        at += 1
     job.guesses["header"] = f"line {rows[at].line}"
     names, titles = rows[at].cells, rows[:at]
     if titles and (grouped := _grouped(titles[-1].cells, names)) != names:
@@ -172,9 +174,17 @@ def _choose(sample: _Sample, job: Job) -> int | None:
 
 
 def _is_subheader(row: Record, sample: _Sample) -> bool:
-    """A row of units or descriptions. One word in an otherwise full row is more likely a slip in the data."""
+    """A rule of dashes, or a row of units. One word in an otherwise full row is more likely a slip in the data."""
+    if sample.width > 1 and all(re.fullmatch(r"[-=_:+]+", cell) for cell in row.filled):
+        return not any(other.filled == row.filled for other in sample.rows if other is not row)
     words, numbers, familiar, _ = sample.evidence(row)
     return not numbers and not familiar and (words > 1 or (words == 1 and len(row.filled) < sample.usual_filled))
+
+
+def _fills_gaps(row: Record, above: Record) -> bool:
+    """Whether the row names columns that merged cells leave blank in the one above."""
+    pairs = zip(above.cells[1:], row.cells[1:], strict=False)
+    return any(cell.strip(" -=") and not top.strip() for top, cell in pairs)
 
 
 def _grouped(above: list[str], names: list[str]) -> list[str]:

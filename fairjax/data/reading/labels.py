@@ -83,5 +83,9 @@ def _as_earlier(keys: pa.Array, spellings: pa.Array, earlier: Sequence[str]) -> 
     return pc.coalesce(pa.array(list(known.values()), pa.string()).take(found), spellings)
 
 
-def categorical(codes: np.ndarray, labels: pa.Array) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(pd.array(labels, dtype="str")), validate=False)
+def categorical(codes: np.ndarray, labels: pa.Array, order: Sequence[str]) -> pd.Categorical:
+    result = pd.Categorical.from_codes(codes, pd.Index(pd.array(labels, dtype="str")), validate=False)
+    if not order:
+        return result
+    rank = {label_key(label): i for i, label in enumerate(order)}
+    return result.reorder_categories(sorted(result.categories, key=lambda x: rank.get(label_key(x), -1)), ordered=True)

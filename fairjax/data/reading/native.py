@@ -47,7 +47,8 @@ def cell_text(cell: object) -> str:
 def simplify(column: pa.Array) -> pa.Array:
     kind = column.type
     if types.is_dictionary(kind):
-        return as_text(simplify(column.dictionary_decode())).dictionary_encode()
+        labels = as_text(simplify(column.dictionary))
+        return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), labels, ordered=kind.ordered)
     if types.is_integer(kind) or kind in (pa.float32(), pa.float64(), pa.string()):
         return column
     if types.is_float16(kind):
@@ -155,7 +156,7 @@ def open_npy(opener: Opener, job: Job) -> Raw:
     def blocks() -> Iterator[pa.Table]:
         step = limits.block_rows(width)
         with opener() as file:
-            for start in range(0, rows if width else 0, step):
+            for start in range(0, rows, step):
                 height = min(step, rows - start)
                 if by_column:
                     columns = [values(file, i * rows + start, height) for i in range(width)]
@@ -175,6 +176,9 @@ def _from_numpy(values: Any, job: Job) -> pa.Array:
     """One column, an array or a Series, in Arrow."""
     if values.dtype.kind == "c":
         raise InputError(f"{job.source}: Complex data not supported; split it into real and imaginary columns")
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, labels = values.cat.codes.to_numpy(), _from_numpy(values.dtype.categories, job)
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), labels, ordered=values.dtype.ordered)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufM":
         wide = values.dtype.kind == "f" and values.dtype.itemsize > 8
         values = np.asarray(values, np.float64 if wide else values.dtype.newbyteorder("="))

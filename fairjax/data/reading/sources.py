@@ -30,6 +30,8 @@ def open_source(path: str | PathLike[str], like: dict[str, Any], job: Job) -> Ra
         # An array has no header or separator, so beside one the flags are meant for the labels.
         for_labels = kind == "npy" and options.labels is not None
         raw = _OPENERS[kind](opener, replace(job, options=ReadOptions()) if for_labels else job)
+    if not raw.names:
+        raise InputError(f"{job.source} has no rows or no columns; export the table again")
     limits.check_shape(job.source, 0, len(raw.names))
     raw = _guarded(raw, job.source)._replace(layout={"layout": raw.layout})
     if options.labels is None:
@@ -38,7 +40,6 @@ def open_source(path: str | PathLike[str], like: dict[str, Any], job: Job) -> Ra
     side = Job(Path(options.labels).name, flags, like.get("labels", {}), job.whole, notes=job.notes)
     labels = open_source(options.labels, {}, side)
     job.guesses.update({f"{topic} of {side.source}": guess for topic, guess in side.guesses.items()})
-    job.guesses.update({topic: guess for topic, guess in side.guesses.items() if topic == "separator" and for_labels})
     return _beside(raw, labels, job.source, side.source)
 
 

@@ -23,7 +23,8 @@ Style = dict[str, Any]
 Column = Cells | pa.ChunkedArray  # the latter holds numbers or timestamps already
 
 _MOSTLY = 0.9
-_MANY = 10  # more distinct numbers than this are measurements, not codes
+_RARELY_NOT = 0.95  # a word this rare among codes may be a slip
+_MANY = 10  # more distinct numbers than this are measurements, not codes, as are fractions
 
 
 def choose_kind(name: str, column: Column, earlier: Style, job: Job) -> Style:
@@ -65,14 +66,15 @@ def _fresh_kind(name: str, cells: Cells, job: Job) -> Style:
         if share <= 0.5:
             continue
         readings = cells.readings(kind)
-        many = (readings.valid & present).sum() > _MANY
+        values = readings.resolve(False)[readings.valid & present]
+        many = len(values) > _MANY or kind == "date" or bool((values[np.isfinite(values)] % 1).any())
         if kind == "number" and cells.are_codes:
             job.guesses[f"column {name}"] = "digits kept as labels, for their leading zeros or their length"
         elif readings.unit[:1].isalpha() and not many:
             break
         elif share == 1 or (share >= _MOSTLY and many):
             return {"kind": kind}
-        elif many:
+        elif many or share >= _RARELY_NOT:
             others = cells.values.filter(~readings.valid & present).to_pylist()
             job.note(
                 f"kind {name}",
@@ -90,8 +92,10 @@ def _label_style(cells: Cells) -> Style:
     return {"kind": "label", "na": bool(codes)}
 
 
-def settle_conventions(columns: Mapping[str, Column], styles: dict[str, Style], job: Job) -> set[str]:
+def settle_conventions(columns: Mapping[str, Column], styles: dict[str, Style], points: set[str], job: Job) -> set[str]:
     """Set each style's `second`, and return the columns for which more rows might show another answer.
+
+    `points` are the columns already parsed from text with a decimal point.
 
     In order of trust: a flag, the column's own values, the other columns', the earlier file, a guess with a note.
     """
@@ -102,8 +106,7 @@ def settle_conventions(columns: Mapping[str, Column], styles: dict[str, Style], 
         cells = {name: column for name in names if isinstance(column := columns[name], Cells)}
         votes = {name: column.readings(kind).votes for name, column in cells.items()}
         shown = {name: second > first for name, (first, second) in votes.items() if first or second}
-        if kind == "number" and "separator" in job.guesses:
-            shown |= {name: False for name in names if name not in cells}
+        shown |= dict.fromkeys(points.intersection(names), False)
         agreed = set(shown.values())
         for name in names:
             choices = (flag, shown.get(name), *(agreed if len(agreed) == 1 else ()), styles[name].get("second"))

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. A sheet's cells become text and then go the way of a CSV file's."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 
@@ -48,9 +49,27 @@ def _load(opener: Opener, job: Job) -> io.BytesIO:
     if zipfile.is_zipfile(content):
         with zipfile.ZipFile(content) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        limits.check_bytes(job.source, size, limits.MAX_WORKBOOK_BYTES)
+            limits.check_bytes(job.source, size, limits.MAX_WORKBOOK_BYTES)
+            _check_extents(archive, job)
     content.seek(0)
     return content
+
+
+def _check_extents(archive: zipfile.ZipFile, job: Job) -> None:
+    """A sheet is loaded as a full rectangle, so one value in its far corner would take all the memory there is."""
+    for name in archive.namelist():
+        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            continue
+        with archive.open(name) as sheet:
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', sheet.read(4096))
+        if corner:
+            letters, rows = corner[1].decode(), int(corner[2])
+            columns = sum(26**place * (ord(letter) - 64) for place, letter in enumerate(reversed(letters)))
+            if rows * columns > limits.MAX_SHEET_CELLS:
+                raise InputError(
+                    f"{job.source} has a sheet that reaches {letters}{rows}, past the limit of "
+                    f"{limits.MAX_SHEET_CELLS:,} cells; delete the unused rows and columns, or save it as CSV"
+                )
 
 
 def _choose_sheet(book: CalamineWorkbook, job: Job) -> CalamineSheet:
