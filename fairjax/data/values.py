@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from fairjax.data.reading import label_key
 from fairjax.errors import InputError
 
 MISSING = ""  # the label of a missing value
@@ -22,7 +23,7 @@ def label(value: Any) -> str:
 
 def fold(text: str) -> str:
     """What is left of a label without its case, a final full stop, or the way a number or a truth is written."""
-    text = text.casefold().rstrip(".").strip()
+    text = label_key(text)
     try:
         return label(float(text)) if len(text) < 16 else text  # longer codes do not survive a float
     except ValueError:
