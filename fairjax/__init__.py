@@ -11,6 +11,7 @@ from fairjax.errors import BudgetError, FairjaxWarning, InputError
 if TYPE_CHECKING:
     from fairjax import adversary, losses, methods
     from fairjax.base import Batch, Layout, Method
+    from fairjax.data.tfds_source import from_tfds
     from fairjax.estimator import FairEncoder, load
     from fairjax.evaluation import certify, evaluate
     from fairjax.report import plot
@@ -30,6 +31,7 @@ __all__ = [
     "certify",
     "encode",
     "evaluate",
+    "from_tfds",
     "load",
     "losses",
     "methods",
@@ -40,6 +42,7 @@ __all__ = [
 _MODULES = ("adversary", "losses", "methods")
 _HOMES = {
     "base": ("Batch", "Layout", "Method"),
+    "data.tfds_source": ("from_tfds",),
     "estimator": ("FairEncoder", "load"),
     "evaluation": ("certify", "evaluate"),
     "report": ("plot",),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fairjax.data import demo
+from fairjax.data import demo, images
 from fairjax.data.downloads import Remote, fetch, local_copy
 from fairjax.data.tasks import HOLDOUT, VALIDATION, Arrays, Prepared, Rows, Task, prepare
 from fairjax.data.values import require_columns, suggestion
@@ -114,7 +114,7 @@ TABLES: dict[str, Callable[[], Dataset]] = {
     "demo": _demo,
     "german": _german,
 }
-NAMES = tuple(TABLES)
+NAMES = tuple(sorted([*TABLES, "colored-mnist"]))
 SYNTHETIC = frozenset({"demo"})
 
 
@@ -122,6 +122,9 @@ def load(
     name: str, *, seed: int = 0, holdout: float = HOLDOUT, validation: float = VALIDATION, keep_sensitive: bool = False
 ) -> Prepared:
     """A named dataset, split and encoded, with the names of its groups and classes."""
+    if name == "colored-mnist":
+        arrays = images.colored_mnist(seed=seed, validation=validation)
+        return Prepared(arrays, images.COLORS, images.DIGITS, None, {}, ())
     if name not in TABLES:
         raise InputError(f"fairjax has no dataset {name!r}. {suggestion(name, NAMES, 'datasets')}")
     frame, task, test = TABLES[name]()

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from fairjax.base import Method
+from fairjax.methods.arl import ce_arl, ent_arl
 from fairjax.methods.beta_vae import beta_vae
+from fairjax.methods.certified import certified
 from fairjax.methods.cfb import cfb
 from fairjax.methods.cpf import cpf
 from fairjax.methods.optarl import ce_optarl, ent_optarl
@@ -12,7 +14,21 @@ from fairjax.methods.ppvae import ppvae
 from fairjax.methods.vfae import vfae
 from fairjax.methods.vib import vib
 
-__all__ = ["beta_vae", "ce_optarl", "cfb", "cpf", "ent_optarl", "mlp", "penalized", "ppvae", "vfae", "vib"]
+__all__ = [
+    "beta_vae",
+    "ce_arl",
+    "ce_optarl",
+    "certified",
+    "cfb",
+    "cpf",
+    "ent_arl",
+    "ent_optarl",
+    "mlp",
+    "penalized",
+    "ppvae",
+    "vfae",
+    "vib",
+]
 
 # What the command line, FairEncoder and model files call the methods.
 NAMES: dict[str, Callable[..., Method]] = {

@@ -122,7 +122,7 @@ class ImageDecoder(nn.Module):
     def __call__(self, y: Array, s: Array | None, batch: Batch, train: bool) -> Float[Array, " n"]:
         x = batch.x
         network = ImageFilter((NARROW, WIDE, WIDE)) if y.ndim == 4 else ImageGenerator(self.hidden, x.shape[1:])
-        # The likelihood has no maximum for pixels outside [0, 1], so a wider range, such as 0 to 255, is mapped onto it.
+        # The likelihood has no maximum for pixels outside [0, 1], so a wider range, as 0 to 255, is mapped onto it.
         low = self.variable("pixels", "low", lambda: jnp.minimum(x.min(), 0)).value
         high = self.variable("pixels", "high", lambda: jnp.maximum(x.max(), 1)).value
         return losses.bernoulli_log_likelihood(network(y, s, train), jnp.clip((x - low) / (high - low), 0, 1))
