@@ -1,11 +1,18 @@
 """How a network reads a table whose categories are integer codes."""
 
+import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from fairjax.base import Layout
 from fairjax.errors import InputError
+from fairjax.networks.dense import MLP
+
+ALL_PIECES = 256  # over all the numbers, so that a wide embedding is read as it is
+MOST_ONE_HOT = 64  # up to this many categories, the first layer's own weights are the embedding
+EMBEDDING = 8
 
 
 def layout_of(x: Array, layout: Layout | None) -> Layout:
@@ -24,3 +31,46 @@ def codes_as_numbers(x: Float[Array, "n m"], layout: Layout | None) -> Float[Arr
         return x
     levels, center, scale = (np.array([values], np.float32) for values in (layout.levels, layout.center, layout.scale))
     return jnp.where((levels > 0) & (x < 0), 0, (x - center) / scale)
+
+
+class TableEncoder(nn.Module):
+    """An MLP on what suits a table: each number as quantile pieces, and each category as a vector of its own."""
+
+    hidden: tuple[int, ...]
+    outputs: int
+    layout: Layout | None
+    pieces: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n m"], train: bool = False) -> Float[Array, "n outputs"]:
+        layout, features = layout_of(x, self.layout), []
+        if layout.numbers:
+            features.append(self._pieces(x.T[np.array(layout.numbers)]))
+        for column in layout.categories:
+            codes, count = x[:, column].astype(jnp.int32), layout.levels[column]
+            if count <= MOST_ONE_HOT:
+                features.append((jnp.arange(count)[:, None] == codes[None, :]).astype(x.dtype))
+            else:  # zero at first, so a category that training hardly saw acts like an unseen one
+                table = self.param(f"embedding{column}", nn.initializers.zeros, (count, EMBEDDING))
+                features.append(table[codes].T * (codes >= 0)[None, :])
+        return MLP(self.hidden, self.outputs, name="mlp")(jnp.vstack(features).T, train)
+
+    def _pieces(self, numbers: Float[Array, "m n"]) -> Float[Array, "pieces n"]:
+        """How far each value is through each stretch between knots, from -1/2 to 1/2 (Gorishniy et al., 2022)."""
+        count = min(self.pieces, ALL_PIECES // len(numbers))
+        if count < 2:
+            return numbers
+        knots = self.variable("table", "knots", lambda: jax.vmap(lambda column: _knots(column, count))(numbers)).value
+        low, width = knots[:, :-1, None], jnp.diff(knots)[:, :, None]
+        through = (numbers[:, None, :] - low) * jnp.where(width > 0, 1 / jnp.where(width > 0, width, 1), 0)
+        return (through.clip(0, 1) - 0.5).reshape(-1, numbers.shape[1])
+
+
+def _knots(column: Float[Array, " n"], pieces: int) -> Float[Array, " knots"]:
+    """Quantiles of a mix of the rows and their distinct values, so that a spike, as at zero, does not take them all."""
+    ordered = jnp.sort(column)
+    distinct = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:1]) > 0)
+    rank = (jnp.linspace(0, 1, len(column)) + distinct / jnp.maximum(distinct[-1], 1)) / 2
+    return ordered[
+        jnp.searchsorted(rank, jnp.linspace(0.001, 0.999, pieces + 1), method="compare_all").clip(max=len(column) - 1)
+    ]

@@ -37,26 +37,12 @@ class Checkpoint(NamedTuple):
     settings: dict[str, str]
 
     def save(self, saved: Saved) -> None:
-        if jax.process_index() != 0:
-            return
-        content = {"version": VERSION, "settings": self.settings, "epoch": saved.epoch}
-        content |= {"first_losses": saved.first_losses, "points": serialization.to_state_dict(saved.points)}
-        payload = serialization.msgpack_serialize(content)
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self.path, private=True) as file:
-                file.write(MAGIC + hashlib.sha256(payload).digest() + payload)
-        except OSError as error:
-            raise InputError(f"cannot write the checkpoint {self.path}: {error.strerror}") from None
+        self.write(**saved._asdict() | {"points": serialization.to_state_dict(saved.points)})
 
     def load(self, like: Point) -> Saved | None:
-        """What the file holds, or None if the sweep never got as far as writing it."""
-        if not self.path.exists():
+        """None if the sweep never got as far as writing the file."""
+        if (content := self.read()) is None:
             return None
-        content = self._read()
-        changed = [name for name, value in self.settings.items() if content["settings"].get(name) != value]
-        if changed:
-            raise self.refusal(" and ".join(changed))
         try:
             points = serialization.from_state_dict(like, content["points"])
         except (ValueError, KeyError, TypeError):
@@ -65,12 +51,21 @@ class Checkpoint(NamedTuple):
             raise self.refusal("method or optimizer")
         return Saved(content["epoch"], points, content["first_losses"])
 
-    def refusal(self, what: str) -> InputError:
-        return InputError(
-            f"cannot resume from {self.path}: the {what} changed. Undo that, or start again without resuming"
-        )
+    def write(self, **content: Any) -> None:
+        if jax.process_index() != 0:
+            return
+        payload = serialization.msgpack_serialize({"version": VERSION, "settings": self.settings, **content})
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(self.path, private=True) as file:
+                file.write(MAGIC + hashlib.sha256(payload).digest() + payload)
+        except OSError as error:
+            raise InputError(f"cannot write the checkpoint {self.path}: {error.strerror}") from None
 
-    def _read(self) -> Any:
+    def read(self) -> Any:
+        """What was written, or None if there is no file. Other settings than these are refused."""
+        if not self.path.exists():
+            return None
         raw = self.path.read_bytes() if self.path.is_file() else b""
         digest, payload = raw[len(MAGIC) : len(MAGIC) + 32], raw[len(MAGIC) + 32 :]
         if not raw.startswith(MAGIC) or hashlib.sha256(payload).digest() != digest:
@@ -78,14 +73,21 @@ class Checkpoint(NamedTuple):
         content = serialization.msgpack_restore(payload)
         if content["version"] > VERSION:
             raise InputError(f"{self.path} was written by a newer fairjax; upgrade to resume from it")
+        if changed := [name for name, value in content["settings"].items() if self.settings.get(name) != value]:
+            raise self.refusal(" and ".join(changed).replace("_", " "))
         return content
+
+    def refusal(self, what: str) -> InputError:
+        return InputError(
+            f"cannot resume from {self.path}: the {what} changed. Undo that, or start again without resuming"
+        )
 
 
 def checkpoint_for(path: str | os.PathLike[str], **settings: Any) -> Checkpoint:
-    return Checkpoint(Path(path), {name: fingerprint(value) for name, value in settings.items()})
+    return Checkpoint(Path(path), {name: _fingerprint(value) for name, value in settings.items()})
 
 
-def fingerprint(tree: PyTree) -> str:
+def _fingerprint(tree: PyTree) -> str:
     digest = hashlib.sha256()
     for leaf in jax.tree.leaves(tree):
         array = np.ascontiguousarray(leaf)

@@ -38,7 +38,7 @@ def sweep(
     batch_size: int = 1024,
     repeats: int = 1,
     patience: int = 20,
-    progress_bar: bool | None = None,
+    progress_bar: bool | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = False,
 ) -> Curve:
@@ -58,7 +58,7 @@ def sweep(
         batch_size: rows a step, at most all of them. Each epoch reshuffles and drops the remainder.
         repeats: seeds for each multiplier.
         patience: epochs without a better validation loss after which a point stops.
-        progress_bar: whether to show one on stderr; by default only on a terminal or in a notebook.
+        progress_bar: whether to show one on stderr, or its label; by default only on a terminal or in a notebook.
         checkpoint: a file that is rewritten every few seconds with the state of the sweep.
         resume: go on from that file if it exists. Changed data or settings are refused.
     """
@@ -141,12 +141,13 @@ def _agreed(decision: bool) -> bool:
 
 
 @contextmanager
-def _progress(name: str, epochs: int, points: int, wanted: bool | None) -> Iterator[Callable[[int, int], None]]:
+def _progress(name: str, epochs: int, points: int, wanted: bool | str | None) -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     shown = (console.is_terminal or console.is_jupyter) if wanted is None else wanted
     if not shown or jax.process_index() != 0:
         yield lambda done, running: None
         return
+    name = wanted if isinstance(wanted, str) else name
     columns = (TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:])
     with Progress(*columns, console=console, refresh_per_second=4, redirect_stdout=False) as bar:
         task = bar.add_task(f"{name}: compiling", total=epochs)

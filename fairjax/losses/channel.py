@@ -1,0 +1,78 @@
+"""What the channel Y = μ + N(0, I) tells about a label, in closed form.
+
+Y is rounded to a grid of cells. A row's chance of each cell is then known, and so is the joint distribution of the cell
+and any label over a batch. The best predictor of the label is read off that table: no noise is sampled, and there is no
+adversary to train or to fool.
+"""
+
+import math
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Scalar
+
+Cells = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
+
+MARGIN = 2.0  # the grid reaches this many σ beyond the means
+SCATTERED_CELLS = 256  # above two dimensions a full grid is too large
+EMPTY = 1e-3  # added to a cell's share of the rows where it divides
+
+
+def soft_cells(mean: Float[Array, "n d"], radius: float) -> Cells:
+    """For means within ±radius on every axis."""
+    if mean.shape[1] > 2:
+        centres = _scattered(mean.shape[1]) * (radius + 1)
+        return (jax.nn.softmax(centres @ mean.T - (centres**2).sum(axis=1, keepdims=True) / 2, axis=0),)
+    grid = np.linspace(-radius - MARGIN, radius + MARGIN, 2 * math.ceil(radius + MARGIN) + 1, dtype=np.float32)
+    densities = (jnp.exp(-((grid[:, None] - axis[None, :]) ** 2) / 2) for axis in mean.T)
+    return tuple(density / density.sum(axis=0, keepdims=True) for density in densities)
+
+
+def cell_sums(cells: Cells, values: Float[Array, "k n"]) -> Float[Array, "k cells"]:
+    """The expected sum, over the rows that fall in each cell, of each row of `values`."""
+    *firsts, last = cells
+    spread = values
+    for factor in firsts:
+        spread = (spread[:, None, :] * factor[None]).reshape(-1, values.shape[1])
+    return (spread @ last.T).reshape(len(values), -1)
+
+
+def leakage(cells: Cells, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -> Scalar:
+    """A quarter of the χ² distance between a group and the others, averaged over groups, among the rows of a stratum.
+
+    For two groups of one size this bounds the squared total variation. What sampling alone adds is subtracted, or small
+    batches would push the means together whether or not they leak.
+    """
+    members = s.T * stratum[None, :]
+    sums, sizes, rows = cell_sums(cells, members), members.sum(axis=1, keepdims=True), jnp.maximum(stratum.sum(), 2)
+    pooled = sums.sum(axis=0, keepdims=True) / rows
+    variance = (cell_sums(tuple(factor**2 for factor in cells), stratum[None]) - rows * pooled**2) / (rows - 1)
+    comparable = (sizes > 0) & (sizes < stratum.sum())
+    own, others = jnp.maximum(sizes, 1), jnp.maximum(rows - sizes, 1)
+    squares = (sums / own - (rows * pooled - sums) / others) ** 2 - variance * (1 / own + 1 / others)
+    return jnp.sum(comparable * squares / (pooled + EMPTY)) / (4 * jnp.maximum(comparable.sum(), 1))
+
+
+def class_losses(cells: Cells, t: Float[Array, "n k"]) -> tuple[Scalar, Scalar]:
+    """The log-loss of the best classifier, and its error rate with near-ties smoothed."""
+    joint = cell_sums(cells, t.T) / len(t) + 1e-6
+    log_posterior = jnp.log(joint / joint.sum(axis=0, keepdims=True))
+    decision = jax.lax.stop_gradient(jax.nn.softmax(4 * log_posterior, axis=0))
+    return -jnp.sum(joint * log_posterior), 1 - jnp.sum(joint * decision)
+
+
+def unexplained(cells: Cells, t: Float[Array, "n 1"]) -> Scalar:
+    """1 − R² of the best regression."""
+    centred = t[:, 0] - t.mean()
+    share, total = cell_sums(cells, jnp.stack([jnp.ones_like(centred), centred])) / len(t)
+    return 1 - jnp.sum(total**2 / (share + 1e-6)) / (jnp.mean(centred**2) + 1e-12)
+
+
+@cache
+def _scattered(dim: int) -> np.ndarray:
+    """Evenly spread points of the cube [−1, 1]^dim."""
+    from scipy.stats import qmc  # slow to import
+
+    return (2 * qmc.Sobol(dim, scramble=False).random(SCATTERED_CELLS) - 1).astype(np.float32)

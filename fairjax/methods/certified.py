@@ -1,0 +1,110 @@
+"""The default method: a noisy channel, trained to push down the distance that the certificate bounds."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Scalar
+
+from fairjax.base import Batch, Layout, Method, Terms
+from fairjax.errors import InputError
+from fairjax.losses import channel
+from fairjax.methods.learner import as_method, check_choice, check_sizes
+from fairjax.networks.decoders import TableDecoder
+from fairjax.networks.tables import TableEncoder
+
+RAMP = 0.4  # the share of training over which α grows; a large α from the start collapses the encoder
+ERROR_RAMP = 0.6
+ERROR_WEIGHT = 0.75  # against the log-loss. More gains little accuracy and loses the ranking that AUC measures
+
+
+class Certified(nn.Module):
+    dim: int | None
+    hidden: tuple[int, ...]
+    layout: Layout | None
+    criterion: str
+    pieces: int
+
+    def setup(self) -> None:
+        self.decoder = TableDecoder((), self.layout)
+
+    @nn.compact
+    def encode(self, batch: Batch, train: bool = False) -> tuple[Array, Scalar]:
+        # The default dimension depends on the target, which new rows lack, so the state remembers it.
+        radius = self.variable("channel", "radius", _radii, self.dim, batch.t).value
+        encoder = TableEncoder(self.hidden, len(radius), self.layout, self.pieces, name="encoder")
+        return radius[None, :] * jnp.tanh(encoder(batch.x, train)), jnp.ones(())
+
+    def __call__(
+        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
+    ) -> tuple[Scalar, Terms]:
+        mean, _ = self.encode(batch, train)
+        cells = channel.soft_cells(mean, _radius(mean.shape[1]))
+        leakage = sum(channel.leakage(cells, batch.s, stratum) for stratum in self._strata(batch))
+        terms = {"leakage": leakage, "kl": jnp.log1p(mean.var(axis=0)).sum() / 2}  # against the nearest Gaussian
+        if batch.t is None if self.is_initializing() else self.has_variable("params", "decoder"):
+            log_q = self.decoder(mean + jax.random.normal(key, mean.shape, mean.dtype), batch.s, batch, train).mean()
+            terms |= {"utility": log_q, "log_q_x_given_sy": log_q}
+            cost = -log_q / batch.x.shape[1] ** 0.5
+        else:
+            cost = _target_cost(cells, batch.t, progress)
+            terms["utility"] = -cost
+        return cost + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
+
+    def _strata(self, batch: Batch) -> Array:
+        if self.criterion == "parity":
+            return jnp.ones((1, len(batch.x)))
+        classes = 0 if batch.t is None else batch.t.shape[1]
+        if classes < 2 or (classes > 2 and self.criterion == "opportunity"):
+            wanted = "classes" if self.criterion == "odds" else "two classes"
+            raise InputError(f"the criterion {self.criterion!r} needs a target with {wanted}; use 'parity'")
+        return batch.t.T if self.criterion == "odds" else batch.t.T[1:]
+
+
+def certified(
+    dim: int | None = None,
+    hidden: Sequence[int] = (32,),
+    *,
+    layout: Layout | None = None,
+    criterion: str = "parity",
+    pieces: int = 16,
+) -> Method:
+    """Y = R·tanh(f(X)) + N(0, I), trained on utility + α·leakage. A larger α leaks less.
+
+    Args:
+        dim: by default 1 for a binary or real target, and 2 for more classes or for no target.
+        hidden: the widths of the encoder's hidden layers.
+        layout: which columns are category codes.
+        criterion: `parity`, `odds` or `opportunity`.
+        pieces: the most quantile pieces that a number is cut into; 0 reads numbers as they are.
+    """
+    check_choice("criterion", criterion, ("parity", "odds", "opportunity"))
+    learner = Certified(dim, check_sizes(1 if dim is None else dim, hidden), layout, criterion, pieces)
+    traits = {"multipliers": (100.0, 0.03), "optimizer": _optimizer, "criterion": criterion, "settle": ERROR_RAMP}
+    return as_method(learner, "certified", "s", **traits)
+
+
+def _target_cost(cells: channel.Cells, t: Array | None, progress: Scalar) -> Scalar:
+    if t is None:
+        raise InputError("this encoder was started with a target, so its loss needs Batch.t")
+    if t.shape[1] == 1:
+        return channel.unexplained(cells, t) / 2
+    log_loss, error = channel.class_losses(cells, t)
+    weight = ERROR_WEIGHT * jnp.minimum(progress / ERROR_RAMP, 1)
+    return (1 - weight) * log_loss + weight * error
+
+
+def _radius(dim: int) -> float:
+    """A wider range keeps more, and needs more held-out rows to certify."""
+    return {1: 6.0, 2: 4.0}.get(dim, 3.0)
+
+
+def _radii(dim: int | None, t: Array | None) -> Array:
+    dim = dim or (1 if t is not None and t.shape[1] <= 2 else 2)
+    return jnp.full(dim, _radius(dim))
+
+
+def _optimizer(steps: int) -> optax.GradientTransformation:
+    return optax.adam(optax.cosine_decay_schedule(1e-2, steps, alpha=0.01))
