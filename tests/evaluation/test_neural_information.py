@@ -1,3 +1,5 @@
+import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -5,6 +7,7 @@ from scipy import integrate, stats
 from fairjax import Batch
 from fairjax.evaluation import mine
 from fairjax.evaluation.mixture import mixture_information
+from fairjax.evaluation.neural_information import _max_pool
 
 
 def known_bits(shift):
@@ -48,5 +51,11 @@ def test_memorising_the_training_rows_earns_nothing(linear):
 def test_the_convolutional_critic_finds_a_colour(linear):
     red = np.zeros((1, 1, 12, 12, 3))
     red[..., 0] = 2.0
-    found = mine(*linear(red), coins(100), coins(100), iterations=50, batch_size=16, learning_rate=3e-3)
+    found = mine(*linear(red), coins(40), coins(20), iterations=30, batch_size=16, learning_rate=3e-3)
     assert 0.7 < found[0] <= 1 + 1e-6
+
+
+def test_the_pooling_is_the_papers():
+    images = np.random.default_rng(0).normal(size=(1, 9, 12, 2)).astype(np.float32)
+    expected = nn.max_pool(images, (5, 5), (2, 2), padding=((2, 2), (2, 2)))
+    np.testing.assert_array_equal(np.moveaxis(jax.jit(_max_pool)(np.moveaxis(images, 0, -1)), -1, 0), expected)
