@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -115,24 +115,29 @@ TABLES: dict[str, Callable[[], Dataset]] = {
     "german": _german,
 }
 NAMES = tuple(sorted([*TABLES, "colored-mnist"]))
+WITH_TEST_ROWS = frozenset({"adult", "colored-mnist"})
 SYNTHETIC = frozenset({"demo"})
 
 
 def load(
-    name: str, *, seed: int = 0, holdout: float = HOLDOUT, validation: float = VALIDATION, keep_sensitive: bool = False
+    name: str, *, seed: int = 0, holdout: float | None = None, validation: float = VALIDATION, **roles: Any
 ) -> Prepared:
-    """A named dataset, split and encoded, with the names of its groups and classes."""
+    """A named dataset, split and encoded. `roles` are fields of `Task` that replace the dataset's own."""
+    if name not in NAMES:
+        raise InputError(f"fairjax has no dataset {name!r}. {suggestion(name, NAMES, 'datasets')}")
+    if holdout is not None and name in WITH_TEST_ROWS:
+        raise InputError(f"{name} has held-out rows of its own, so --holdout does not apply.")
     if name == "colored-mnist":
+        if any(roles.values()):
+            raise InputError(f"{name} holds images, so the options that name columns do not apply.")
         arrays = images.colored_mnist(seed=seed, validation=validation)
         return Prepared(arrays, images.COLORS, images.DIGITS, None, {}, ())
-    if name not in TABLES:
-        raise InputError(f"fairjax has no dataset {name!r}. {suggestion(name, NAMES, 'datasets')}")
     frame, task, test = TABLES[name]()
     return prepare(
         Rows(frame, name),
-        replace(task, keep_sensitive=keep_sensitive),
+        replace(task, **({"positive": None} if "target" in roles else {}) | roles),
         test=None if test is None else Rows(test, f"{name}'s test rows"),
-        holdout=holdout,
+        holdout=HOLDOUT if holdout is None else holdout,
         validation=validation,
         seed=seed,
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from fairjax.data.values import is_date, is_number
 
 MIN_ROWS = 30  # in fewer rows, all values being different says nothing
+EMPTY, CONSTANT = "it is empty", "it has one value"
 ID_WORDS = frozenset(("id", "uid", "uuid", "guid", "identifier", "ssn", "key", "index", "rowid"))
 
 
@@ -20,10 +21,10 @@ def reason_to_leave_out(column: pd.Series, *, asked_for: bool) -> str | None:
     """Why a column should not be a feature, if it should not. One that was `asked_for` may look like an id."""
     values = column.dropna()
     if not len(values):
-        return "it is empty"
+        return EMPTY
     distinct = values.nunique()
     if distinct == 1 and len(values) == len(column):
-        return "it has one value"
+        return CONSTANT
     if not asked_for and _looks_like_id(values, distinct):
         return f"it looks like an id ({distinct:,} different values in {len(values):,} rows)"
     return None

@@ -57,6 +57,13 @@ class Rows(NamedTuple):
     source: str
 
 
+class Inputs(NamedTuple):
+    """The columns of X in their order, and whether they were `named` or are known by position alone."""
+
+    names: tuple[str, ...]
+    named: bool = True
+
+
 @dataclass(frozen=True)
 class Coding:
     """Everything that turns a table into arrays. A model file keeps it."""
@@ -84,8 +91,8 @@ class Prepared:
         groups: the groups' names, in the order of the columns of `s`.
         labels: the classes' names, in the order of the columns of `t`; empty for a real target or none.
         coding: how a table became the arrays; None for images.
-        left_out: the columns that were not made features against the user's default, each with the reason.
-        notes: what the user should know about rows and columns that were left out.
+        left_out: the columns that were left out unasked, each with the reason.
+        notes: what the user should know about rows that were left out.
     """
 
     arrays: Arrays
@@ -133,7 +140,7 @@ def prepare(
     scaling = (0.0, 1.0) if train.target is None else moments(train.target)
     parts = ((table, train), (table, steer), (test or table, held))
     batches = [encode_rows(rows, part, coding, scaling) for rows, part in parts]
-    notes = (*labelled.notes, *(given.notes if given else ()), *_left_out_notes(left_out))
+    notes = (*labelled.notes, *(given.notes if given else ()))
     arrays = Arrays(batches[0], batches[1], batches[2], schema.layout)
     return Prepared(arrays, groups.names, target.labels if target else (), coding, left_out, notes)
 
@@ -221,14 +228,6 @@ def choose_features(
         why = "".join(f" Column {name!r} is left out because {reason}." for name, reason in [*left_out.items()][:3])
         raise InputError(f"{table.source} has no column to learn from besides the groups and the target.{why}")
     return [name for name in wanted if name not in left_out], left_out
-
-
-def _left_out_notes(left_out: dict[str, str]) -> list[str]:
-    ids = {name: reason for name, reason in left_out.items() if "an id" in reason}
-    notes = [f"Left out column {name!r}: {reason}. Name it in --features to keep it." for name, reason in ids.items()]
-    if constant := [name for name in left_out if name not in ids]:
-        notes.append(f"Left out {listing(constant)}: empty or constant in the training rows.")
-    return notes
 
 
 def encode_rows(table: Rows, part: Labelled, coding: Coding, scaling: tuple[float, float] = (0.0, 1.0)) -> Batch:

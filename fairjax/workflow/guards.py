@@ -7,7 +7,7 @@ from scipy.stats import chi2
 
 from fairjax.base import Batch
 from fairjax.data.schema import Feature, Schema
-from fairjax.data.selection import words_of
+from fairjax.data.selection import CONSTANT, EMPTY, words_of
 from fairjax.data.values import listing
 
 SAMPLE_ROWS = 40_000
@@ -20,6 +20,15 @@ CODE_WORDS = frozenset(("code", "type", "category", "zip", "zipcode", "postcode"
 def sample_of(batch: Batch) -> Batch:
     """At most SAMPLE_ROWS rows, in an order that does not follow the file's."""
     return batch.take(np.random.default_rng(0).permutation(len(batch.x))[:SAMPLE_ROWS])
+
+
+def columns_left_out(left_out: dict[str, str]) -> Iterator[str]:
+    constant = [name for name, reason in left_out.items() if reason in (EMPTY, CONSTANT)]
+    for name, reason in left_out.items():
+        if name not in constant:
+            yield f"Left out column {name!r}: {reason}. Name it in --features to keep it."
+    if constant:
+        yield f"Left out {listing(constant)}: empty or constant in the training rows."
 
 
 def small_groups(names: Sequence[str], held_out: Sequence[int]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def verdict(
     choice = (
         "is at the knee of the curve" if max_gap is None else f"is the most useful within the budget of {max_gap:g}"
     )
-    sentences = (_promise(row, groups), f"Point {chosen} {choice}.", _utility(row, raw), _attack(row, groups, raw))
+    sentences = (promise(row, groups), f"Point {chosen} {choice}.", _utility(row, raw), _attack(row, groups, raw))
     return tuple(filter(None, sentences))
 
 
@@ -83,7 +83,8 @@ def no_point(table: pd.DataFrame, max_gap: float | None) -> str:
     )
 
 
-def _promise(row: pd.Series, groups: Sequence[str]) -> str:
+def promise(row: pd.Series, groups: Sequence[str]) -> str:
+    """The bound of one point as a sentence, or why it has none."""
     gap, criterion = round_up(row["certified_gap"]), row["criterion"]
     if row["certified_gap"] >= 1:
         cause = "the method adds no noise" if row["sigma"] == 0 else "the held-out rows are too few for one"
@@ -116,4 +117,15 @@ def _attack(row: pd.Series, groups: Sequence[str], raw: dict[str, float]) -> str
     return (
         f"The strongest attacker recovers the group with a balanced accuracy of {row['attacker_accuracy']:.3f} "
         f"({'; '.join(context)})."
+    )
+
+
+def training_rows_warning(row: pd.Series) -> tuple[str, ...]:
+    """A warning if this point tells the groups apart among its training rows by more than its bound."""
+    if not row["train_distance"] > row["certified_gap"]:
+        return ()
+    return (
+        f"Among the training rows the groups are {row['train_distance']:.3f} apart at point {row['point']}, more than "
+        f"its bound of {round_up(row['certified_gap']):g}. The bound is for new people: releasing the training rows "
+        "themselves protects them less.",
     )

@@ -1,0 +1,7 @@
+"""`python -m fairjax`."""
+
+import sys
+
+from fairjax.cli import main
+
+sys.exit(main())

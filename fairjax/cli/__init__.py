@@ -1,0 +1,62 @@
+"""The `fairjax` command: argument parsing and printing. Nothing heavy is imported until a command runs."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from fairjax.cli.arguments import parse
+from fairjax.cli.printing import tell
+from fairjax.errors import BudgetError, FairjaxWarning, InputError
+
+DONE, BAD_INPUT, OVER_BUDGET, INTERRUPTED, PIPE_CLOSED = 0, 2, 3, 130, 141
+
+
+def main() -> int:
+    """The entry point, which owns its process and so may set JAX's devices and cache."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up after `kill` as after Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error
+    return run(sys.argv[1:], own_process=True)
+
+
+def run(argv: Sequence[str], *, own_process: bool = False) -> int:
+    """Run one command and return its exit status."""
+    try:
+        arguments = parse(argv)
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FairjaxWarning)
+            warnings.showwarning = _show_warning
+            if own_process:
+                import_module("fairjax.cli.process").set_up(arguments)
+            module = import_module(f"fairjax.cli.{'sweep' if arguments.command == 'sweep' else 'commands'}")
+            getattr(module, arguments.command)(arguments)
+        sys.stdout.flush()
+    except BudgetError as error:
+        return _fail(str(error), OVER_BUDGET)
+    except InputError as error:
+        return _fail(str(error), BAD_INPUT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
+        return PIPE_CLOSED
+    except OSError as error:
+        return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", BAD_INPUT)
+    except MemoryError:
+        return _fail("out of memory. Use fewer rows, columns or points.", BAD_INPUT)
+    except KeyboardInterrupt:
+        tell("interrupted." + (" Add --resume to go on from the last checkpoint." if "sweep" in argv[:1] else ""))
+        return INTERRUPTED
+    return DONE
+
+
+def _fail(message: str, status: int) -> int:
+    tell(f"error: {message}")
+    return status
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"warning: {message}")
