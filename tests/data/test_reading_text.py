@@ -176,6 +176,9 @@ def test_folder_and_absent_file_are_refused(tmp_path):
         ("m,yes\nf,no\n" * 3, "1 2", 6),
         ("sex\n" + "m\nf\n" * 3, "sex", 6),
         ("m\nf\n" * 3, "1", 6),
+        ("m,a,yes\nf,b,no\n" * 5, "1 2 3", 10),
+        ("Person,,Habit\nsex,town,smokes\n" + "m,a,yes\nf,b,no\n" * 5, "sex town smokes", 10),
+        ("sex,smokes\nYour sex?,Do you smoke?\n" + "m,yes\nf,no\n" * 5, "sex smokes", 10),
         ("0,1,2\n0.5,0.1,0.2\n0.3,0.9,0.8\n", "0 1 2", 2),
         ("land,2019,2020\nChad,5,7\nPeru,8,9\n", "land 2019 2020", 2),
         (",a,a,,a.1\n0,1,2,3,4\n1,5,6,7,8\n", "1 a a.2 4 a.1", 2),
@@ -228,6 +231,10 @@ def test_rows_without_their_empty_ends_are_padded_and_counted(read):
 
 def test_rows_that_quotes_may_have_swallowed_are_pointed_out(read):
     assert "lines 4 to 7" in read(TEXT.replace("Lyon", '"', 2)).notes[0]
+
+
+def test_blank_line_in_a_single_column_is_pointed_out(read):
+    assert "1 empty row" in read("y\n1\n\n0\n").notes[0]
 
 
 def test_unlabelled_total_is_kept_and_pointed_out(read):

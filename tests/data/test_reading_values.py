@@ -219,6 +219,12 @@ def test_earlier_decimal_comma_does_not_bind_a_file_with_another_separator(read)
     assert values(read(column(["1.234"]), like=read(column(["1,5"], ";")))) == [1.234]
 
 
+def test_text_in_a_frame_is_typed_like_the_earlier_file(read):
+    like = read(column(["1,5"], ";")).conventions
+    assert values(tidy_frame(pd.DataFrame({"x": ["1.234"]}), "X", like=like)) == [1234]
+    assert values(tidy_frame(pd.DataFrame({"x": [1.234]}), "X", like=like)) == [1.234]
+
+
 def test_earlier_encoding_is_tried_for_a_file_that_is_not_utf8(read):
     content = column(["Москва"]).encode("cp1251")
     assert values(read(content, like=read(content, encoding="cp1251"))) == ["Москва"]

@@ -48,6 +48,8 @@ def _without_blanks(blocks: Iterable[pa.Table], job: Job) -> Iterator[pa.Table]:
         inside += waiting + filled[-1] + 1 - len(filled)
         waiting = len(block) - filled[-1] - 1
         yield block if len(filled) == len(block) else block.take(filled)
+    if waiting:
+        job.guesses["end"] = f"{count(waiting, 'empty row')} skipped"
     if inside:
         job.note("blank rows", f"left out {count(inside, 'empty row')}")
 

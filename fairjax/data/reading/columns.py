@@ -228,7 +228,8 @@ class Typer:
 def _earlier_styles(like: dict[str, Any], raw: Raw) -> dict[str, Style]:
     """Another separator means another program or locale, which may have another decimal mark too."""
     styles = {name: dict(style) for name, style in like.get("columns", {}).items()}
-    if like.get("layout", {}).get("separator") != raw.layout["layout"].get("separator"):
+    before, now = like.get("layout", {}).get("separator"), raw.layout["layout"].get("separator")
+    if before and now and before != now:
         for style in styles.values():
             if style["kind"] == "number":
                 style.pop("second", None)

@@ -79,7 +79,11 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
 
 
 def _refuse_markup(start: str, job: Job) -> None:
-    kinds = {"JSON": r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[', "HTML or XML": r"<(?:!doctype|html|\?xml|table|meta|head)\b"}
+    kinds = {
+        "ARFF": r"@relation ",
+        "JSON": r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[',
+        "HTML or XML": r"<(?:!doctype|html|\?xml|table|meta|head)\b",
+    }
     for kind, pattern in kinds.items():
         if re.match(pattern, start.lstrip(), re.IGNORECASE):
             raise InputError(f"{job.source} is {kind}; {WAY_OUT}")
@@ -101,20 +105,21 @@ class _Shaper:
         cells = record.cells
         if len(cells) != self.width and not record.filled:
             return None
-        if len(cells) > self.width and any(cell.strip() for cell in cells[self.width :]):
-            return self._hold(record)
+        if not self._fits(cells):
+            self.misfits.append(record)
+            if len(self.misfits) > FOOTER_ROWS:
+                raise self.error()
+            return None
         if len(cells) < self.needed:
-            if not self.pads or (len(cells) == 1 and " " in cells[0].strip()):
-                return self._hold(record)
             self.padded.append(record.line)
         if self.misfits and record.filled:
             raise self.error()
         return cells[: self.width] + [""] * (self.width - len(cells))
 
-    def _hold(self, record: Record) -> None:
-        self.misfits.append(record)
-        if len(self.misfits) > FOOTER_ROWS:
-            raise self.error()
+    def _fits(self, cells: list[str]) -> bool:
+        if len(cells) >= self.needed:
+            return not any(cell.strip() for cell in cells[self.width :])
+        return self.pads and (len(cells) > 1 or " " not in cells[0].strip())
 
     def error(self) -> InputError:
         line, cells = self.misfits[0]
@@ -193,7 +198,7 @@ def _parse_regular(text: str, separator: str, width: int) -> pa.Table | None:
         return csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-            csv.ParseOptions(delimiter=separator),
+            csv.ParseOptions(delimiter=separator, ignore_empty_lines=width > 1),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:

@@ -76,8 +76,10 @@ class _Sample:
 
     def evidence(self, row: Record) -> _Evidence:
         cells = self._cells(row)
-        # Copies of a wide row are a header repeated in joined files; those of a narrow row are common data.
-        itself = self.dense.count(cells) if self.width > 2 else min(1, self.dense.count(cells))
+        # Copies of a row may be the header again, in joined files, unless the rows have little room to differ.
+        copies = self.dense.count(cells)
+        varied = self.width > 2 and (any(self.numeric) or 10 * copies < len(self.dense))
+        itself = copies if varied else min(1, copies)
         words = numbers = familiar = novel = 0
         for cell, numeric, seen in zip(cells, self.numeric, self.seen, strict=False):
             if cell.lower() in self.absent:
@@ -166,7 +168,8 @@ def _choose(sample: _Sample, job: Job) -> int | None:
             return i
         elif len(row.filled) >= min(sample.usual_filled, 3) and not row.filled[0].endswith(":"):
             break
-    if sure := [i for i, evidence in candidates.items() if evidence.words]:
+    sure = [i for i, found in candidates.items() if found.words or 1 < found.novel == len(sample.rows[i].filled)]
+    if sure:
         return max(sure, key=lambda i: len(set(sample.rows[i].filled)))
     first = next(iter(candidates), None)
     expects_none = job.options.names or not job.earlier.get("header", True)
@@ -177,8 +180,9 @@ def _is_subheader(row: Record, sample: _Sample) -> bool:
     """A rule of dashes, or a row of units. One word in an otherwise full row is more likely a slip in the data."""
     if sample.width > 1 and all(re.fullmatch(r"[-=_:+]+", cell) for cell in row.filled):
         return not any(other.filled == row.filled for other in sample.rows if other is not row)
-    words, numbers, familiar, _ = sample.evidence(row)
-    return not numbers and not familiar and (words > 1 or (words == 1 and len(row.filled) < sample.usual_filled))
+    words, numbers, familiar, novel = sample.evidence(row)
+    strange = words > 1 or 1 < words + novel == len(row.filled) or (words and len(row.filled) < sample.usual_filled)
+    return bool(strange) and not numbers and not familiar
 
 
 def _fills_gaps(row: Record, above: Record) -> bool:
@@ -217,7 +221,11 @@ def _with_header(cells: list[str], body: list[Record], line: int, job: Job) -> H
     width = usual_width(body) or len(names)
     one_longer = all(len(row.cells) == len(names) + 1 for row in body) and any(row.cells[-1].strip() for row in body)
     if one_longer and len({row.cells[0] for row in body}) == len(body):
-        job.note("row names", "the header is one cell short, so the first column is taken as row names, as R writes")
+        job.note(
+            "row names",
+            "the header is one cell short, so the first column is taken as row names, as R writes them; "
+            "if a value holds the separator instead, put quotes around it",
+        )
         names = ["", *names]
     elif width > len(names) and not any(_used(row.cells) > len(names) for row in body):
         names += [""] * (width - len(names))

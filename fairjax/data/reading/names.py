@@ -16,7 +16,8 @@ def name_key(name: str) -> str:
 def settle_names(names: list[str], earlier: Collection[str], job: Job) -> list[str]:
     """A column without a name gets its position, and repeats of "age" become "age.1", "age.2" as in pandas."""
     names = [clean(name) for name in names]
-    taken, settled, renamed = set(names), {}, []
+    taken, renamed = set(names), []
+    settled: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for position, name in enumerate(names, 1):
         new = stem = name or str(position)

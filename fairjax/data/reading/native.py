@@ -31,7 +31,7 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating):
-        if cell.is_integer() and abs(cell) < 2**63:
+        if cell.is_integer() and abs(int(cell)) < 2**63:
             return str(int(cell))
         text = "" if math.isnan(cell) else str(cell)
         return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
@@ -209,7 +209,7 @@ def _only_array_like(data: Any) -> bool:
 def open_frame(frame: pd.DataFrame, job: Job) -> Raw:
     limits.check_shape(job.source, *frame.shape)
     unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    parts = []
+    parts: list[tuple[str, pa.Array]] = []
     for name, series in frame.items():
         name = "" if unnamed else " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
         series = series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series

@@ -43,6 +43,7 @@ _MARKS = {
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
     "utf-8-sig": (codecs.BOM_UTF8,),
 }
+_DAMAGED = (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 WAY_OUT = "save the table as CSV, Excel, Parquet or .npy"
 
 
@@ -58,7 +59,7 @@ def readable(source: str) -> Iterator[None]:
         raise InputError(f"cannot read {source}: permission denied; is it open in another program?") from None
     except MemoryError:
         raise InputError(f"{source} does not fit in memory; use a sample of the rows") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except _DAMAGED as error:
         reason = " ".join(str(error).split())[:120]
         raise InputError(f"cannot read {source}, which may be damaged or cut short ({reason}); save it again") from None
 

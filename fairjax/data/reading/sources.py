@@ -56,7 +56,8 @@ def _beside(raw: Raw, labels: Raw, source: str, labels_source: str) -> Raw:
 
     def blocks() -> Iterator[pa.Table]:
         step, rows, label_rows = limits.block_rows(len(names)), 0, 0
-        for left, right in zip_longest(rebatch(raw.blocks(), step), rebatch(labels.blocks(), step), fillvalue=()):
+        sides = rebatch(raw.blocks(), step), rebatch(labels.blocks(), step)
+        for left, right in zip_longest(*sides, fillvalue=block_of([])):
             rows, label_rows = rows + len(left), label_rows + len(right)
             if rows == label_rows:
                 yield block_of([*left.columns, *right.columns])

@@ -8,7 +8,7 @@ labels: the spellings in use.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from fairjax.data.reading.numbers import matches
 from fairjax.data.reading.raw import Job, listing, quote
 
 Style = dict[str, Any]
-Column = Cells | pa.ChunkedArray  # the latter holds numbers or timestamps already
+Column: TypeAlias = Cells | pa.ChunkedArray  # the latter holds numbers or timestamps already
 
 _MOSTLY = 0.9
 _RARELY_NOT = 0.95  # a word this rare among codes may be a slip
