@@ -64,7 +64,7 @@ def rows_last(pictures: Pictures) -> Images:
 
 
 def rows_first(images: Images) -> Pictures:
-    return jnp.moveaxis(images, -1, 0)
+    return images.reshape(-1, images.shape[3]).T.reshape(-1, *images.shape[:3])
 
 
 class ImageEncoder(nn.Module):
@@ -125,4 +125,7 @@ class ImageDecoder(nn.Module):
         # The likelihood has no maximum for pixels outside [0, 1], so a wider range, as 0 to 255, is mapped onto it.
         low = self.variable("pixels", "low", lambda: jnp.minimum(x.min(), 0)).value
         high = self.variable("pixels", "high", lambda: jnp.maximum(x.max(), 1)).value
-        return losses.bernoulli_log_likelihood(network(y, s, train), jnp.clip((x - low) / (high - low), 0, 1))
+        # Pixel by pixel and with rows last, so that the compiler cancels the network's own transposition.
+        logits, pixels = (rows_last(pictures).reshape(-1, 1) for pictures in (network(y, s, train), x))
+        log_q = losses.bernoulli_log_likelihood(logits, jnp.clip((pixels - low) / (high - low), 0, 1))
+        return log_q.reshape(-1, len(x)).sum(axis=0)
