@@ -14,6 +14,7 @@ FIGURES = (
     *(f"{name}_{end}" for name in ("accuracy", *GAPS) for end in ("low", "high")),
 )
 REPLICATES = 400
+PSEUDO_ROWS = 2
 THRESHOLDS = 200
 
 
@@ -63,20 +64,20 @@ def _classification(
 ) -> tuple[dict, list[tuple]]:
     k = probabilities.shape[1]
     table = _count((groups, target, probabilities.argmax(axis=1)), (groups.max() + 1, k, k))
-    rates, accuracy = _class_rates(table), _accuracy(table)
-    accuracies, strays = [], []
-    for tables in _resample(table, rng):
-        accuracies.append(_accuracy(tables))
-        strays.append({name: _spread(rate - rates[name]) for name, rate in _class_rates(tables).items()})
-    low, high = np.quantile(np.concatenate(accuracies), [(1 - confidence) / 2, (1 + confidence) / 2])
-    figures = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high, "auc": auc(probabilities, target)}
-    figures["majority_accuracy"] = np.bincount(target).max() / len(target)
+    sizes, correct, rates = table.sum(axis=(1, 2)), np.einsum("gtt->g", table), _class_rates(table)
+    accuracies = rng.binomial(sizes, correct / sizes, size=(REPLICATES, len(sizes))).sum(axis=1) / len(target)
+    low, high = np.quantile(accuracies, [(1 - confidence) / 2, (1 + confidence) / 2])
+    figures = {"accuracy": correct.sum() / len(target), "accuracy_low": low, "accuracy_high": high}
+    figures |= {"auc": auc(probabilities, target), "majority_accuracy": np.bincount(target).max() / len(target)}
+    strays = [
+        {name: _spread(rate - rates[name]) for name, rate in _class_rates(tables).items()}
+        for tables in _resample(table, rng)
+    ]
     for name, rate in rates.items():
         figures |= _gap(name, rate, np.concatenate([stray[name] for stray in strays]), confidence, top=1.0)
 
-    sizes = table.sum(axis=(1, 2))
     shares = [("predicted", label, table[:, :, label].sum(axis=1), sizes) for label in range(k)]
-    shares.append(("accuracy", -1, np.einsum("gtt->g", table), sizes))
+    shares.append(("accuracy", -1, correct, sizes))
     if k == 2:
         shares += [(name, -1, table[:, t, 1], table[:, t].sum(axis=1)) for name, t in (("tpr", 1), ("fpr", 0))]
     return figures, [
@@ -122,15 +123,15 @@ def _count(codes: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _resample(table: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Bootstrap a table of counts (groups, ...) within each group, so that none vanishes, in blocks of replicates."""
+    """Bootstrap a table of counts (groups, ...) within each group, so that none vanishes, in blocks of replicates.
+
+    A few made-up rows are spread over the cells, or a tiny group whose rows all agree would look certain.
+    """
     flat = table.reshape(len(table), -1)
     sizes, block = flat.sum(axis=1), int(np.clip(2**21 // table.size, 1, REPLICATES))
+    shares = (flat + PSEUDO_ROWS / flat.shape[1]) / (sizes[:, None] + PSEUDO_ROWS)
     for _ in range(REPLICATES // block):
-        yield rng.multinomial(sizes, flat / sizes[:, None], size=(block, len(table))).reshape(block, *table.shape)
-
-
-def _accuracy(table: np.ndarray) -> np.ndarray:
-    return np.einsum("...gtt->...", table) / table.sum(axis=(-3, -2, -1))
+        yield rng.multinomial(sizes, shares, size=(block, len(table))).reshape(block, *table.shape)
 
 
 def _class_rates(table: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, PyTree
+from scipy.special import logsumexp
 
 from fairjax.base import Batch, Method
 from fairjax.errors import InputError
@@ -22,7 +23,6 @@ SMALLEST_IMAGE = 11  # any smaller, and nothing is left for the second convoluti
 READ_VALUES = 2**26
 SCORED_VALUES = 2**14  # few rows are scored over several draws of the noise
 SCORED_BLOCK = 256
-_INITIAL = nn.initializers.lecun_uniform()
 
 
 class Critic(nn.Module):
@@ -34,15 +34,14 @@ class Critic(nn.Module):
         if image:
             y = jnp.moveaxis(y, 0, -1)
             for layer, (channels, padding) in enumerate(((5, 1), (50, 0))):
-                kernel = self.param(f"kernel_{layer}", _INITIAL, (5, 5, y.shape[2], channels))
-                bias = nn.Dense(channels, kernel_init=_INITIAL)(s).T[None, None]
+                kernel = self.param(f"kernel_{layer}", nn.initializers.lecun_normal(), (5, 5, y.shape[2], channels))
+                bias = nn.Dense(channels)(s).T[None, None]
                 y = nn.relu6(_max_pool(convolve(y, kernel, padding=padding)) + bias)
             y = jnp.moveaxis(y, -1, 0)
         y = y.reshape(len(y), -1)
         for layer, width in enumerate((100, 50) if image else (100, 100)):
-            y = nn.relu6(nn.Dense(width, kernel_init=_INITIAL)(jnp.hstack([y, s]) if image or layer == 0 else y))
-        # Starting at T = 0, whose bound is 0, means that early stopping never keeps a critic that is worse than none.
-        return nn.Dense(1, kernel_init=nn.initializers.zeros)(jnp.hstack([y, s]) if image else y)[:, 0]
+            y = nn.relu6(nn.Dense(width)(jnp.hstack([y, s]) if image or layer == 0 else y))
+        return nn.Dense(1)(jnp.hstack([y, s]) if image else y)[:, 0]
 
 
 def _max_pool(images: Array) -> Array:
@@ -56,20 +55,20 @@ def _max_pool(images: Array) -> Array:
 class Rows(NamedTuple):
     """Means (points, n, ...), the noise's standard deviation (points,), and one-hot groups (n, groups)."""
 
-    mean: Any
-    sigma: Any
-    s: Any
+    mean: np.ndarray
+    sigma: np.ndarray
+    s: np.ndarray
+
+    def sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A fresh draw of these rows at every point."""
+        noise = rng.standard_normal((len(rows), *self.mean.shape[2:]), dtype=np.float32)
+        return self.mean[:, rows] + np.multiply.outer(self.sigma, noise)
 
 
 class _State(NamedTuple):
     params: PyTree
-    optimizer: PyTree
-    log_average: Array
-    best: PyTree
-    best_bound: Array
-
-
-_PER_POINT = Rows(0, 0, None)
+    moments: PyTree
+    log_average: Any
 
 
 def mine(
@@ -105,20 +104,21 @@ def mine_rows(
     """`mine` for representations already encoded. The training rows are in random order."""
     if len(train.s) < 10 or iterations < 1 or batch_size < 2:
         raise InputError("MINE needs at least 10 training rows, 1 iteration and 2 rows in a batch")
-    start, check, scoring, steps = jax.random.split(jax.random.key(seed), 4)
-    train, test = _standardise(train, test)
+    rng, (train, test) = np.random.default_rng(seed), _standardise(train, test)
     cut = len(train.s) // 5
     stop, train = (Rows(train.mean[:, rows], train.sigma, train.s[rows]) for rows in (slice(cut), slice(cut, None)))
-    stop, train = jax.device_put((stop, train))
-    state = _initial(train, start)
-    length, idle = min(ROUND, iterations), 0
-    for key in jax.random.split(steps, iterations // length):
-        before = state.best_bound
-        state = _round(state, train, stop, key, check, learning_rate, length, min(batch_size, len(train.s)))
-        idle = 0 if jnp.any(state.best_bound > before + PROGRESS) else idle + 1
-        if idle == PATIENCE:
-            break
-    return np.maximum(np.asarray(_bounds(state.best, test, scoring), dtype=np.float64), 0.0) / math.log(2)
+    state = _initial(train, rng)
+    best, best_bound, idle = state.params, np.zeros(len(train.mean)), 0
+    for step in range(1, iterations + 1):
+        own, other = rng.integers(len(train.s), size=(2, min(batch_size, len(train.s))))
+        state = _step(state, train.sample(own, rng), train.s[own], train.s[other], learning_rate)
+        if step % ROUND == 0 or step == iterations:
+            bound = _bound(state.params, stop, np.random.default_rng([seed, 1]))  # the same noise in every round
+            idle = 0 if np.any(bound > best_bound + PROGRESS) else idle + 1
+            best, best_bound = _keep(bound > best_bound, state.params, best), np.fmax(bound, best_bound)
+            if idle == PATIENCE:
+                break
+    return np.maximum(_bound(best, test, rng), 0.0) / math.log(2)
 
 
 def _standardise(train: Rows, test: Rows) -> tuple[Rows, Rows]:
@@ -130,72 +130,56 @@ def _standardise(train: Rows, test: Rows) -> tuple[Rows, Rows]:
     return a, b
 
 
+def _initial(rows: Rows, rng: np.random.Generator) -> _State:
+    """The same weights at every point, drawn by NumPy because compiling JAX's initialisers takes longer than a fit.
+
+    The last layer starts at zero, where the bound is 0, so early stopping never keeps a critic that is worse than none.
+    """
+    points = len(rows.mean)
+
+    def draw(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+        scale = math.prod(leaf.shape[:-1]) ** -0.5 if leaf.ndim > 1 and leaf.shape[-1] > 1 else 0.0
+        return np.repeat(scale * rng.standard_normal((1, *leaf.shape), dtype=np.float32), points, axis=0)
+
+    shapes = jax.eval_shape(Critic().init, jax.random.key(0), rows.mean[0, :1], rows.s[:1])
+    params, zero = jax.tree.map(draw, shapes), np.zeros(points, np.float32)
+    return _State(params, jax.jit(jax.vmap(optax.scale_by_adam().init))(params), zero)
+
+
 @jax.jit
-@partial(jax.vmap, in_axes=(_PER_POINT, None))
-def _initial(rows: Rows, key: Array) -> _State:
-    params = Critic().init(key, rows.mean[:1], rows.s[:1])
-    return _State(params, optax.adam(1.0).init(params), jnp.zeros(()), params, jnp.zeros(()))
-
-
-@partial(jax.jit, static_argnames=("length", "batch_size"))
-def _round(
-    state: _State, train: Rows, stop: Rows, key: Array, check: Array, rate: float, length: int, batch_size: int
-) -> _State:
-    """Some steps for every point, after which each keeps the critic that does best on the `stop` rows."""
-
-    def one(state: _State, train: Rows, stop: Rows) -> _State:
-        step = partial(_step, rows=train, optimizer=optax.adam(rate), batch_size=batch_size)
-        state, _ = jax.lax.scan(lambda state, key: (step(state, key), None), state, jax.random.split(key, length))
-        bound = _bound(state.params, stop, check)
-        better = bound > state.best_bound
-        best, best_bound = jax.tree.map(
-            partial(jnp.where, better), (state.params, bound), (state.best, state.best_bound)
-        )
-        return state._replace(best=best, best_bound=best_bound)
-
-    return jax.vmap(one, (0, _PER_POINT, _PER_POINT))(state, train, stop)
-
-
-def _step(state: _State, key: Array, rows: Rows, optimizer: optax.GradientTransformation, batch_size: int) -> _State:
-    pick, noise = jax.random.split(key)
-    pairs = jax.random.randint(pick, (2, batch_size), 0, len(rows.s))
-    y = _sample(rows.mean[pairs[0]], rows.sigma, noise)
-
+@partial(jax.vmap, in_axes=(0, 0, None, None, None))
+def _step(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _State:
     def objective(params: PyTree) -> tuple[Array, Array]:
-        joint, apart = jnp.split(_critic(params, jnp.concatenate([y, y]), rows.s[pairs.ravel()]), 2)
-        log_mean = jax.nn.logsumexp(apart) - math.log(batch_size)
+        joint, apart = jnp.split(_critic(params, jnp.concatenate([y, y]), jnp.concatenate([s, shuffled])), 2)
+        log_mean = jax.nn.logsumexp(apart) - math.log(len(y))
         # The gradient of log E exp T is a ratio, biased on a batch; a moving average steadies its denominator.
         log_average = jnp.logaddexp(state.log_average + math.log(1 - AVERAGE_RATE), log_mean + math.log(AVERAGE_RATE))
-        log_average = jax.lax.stop_gradient(log_average)
-        return jnp.exp(log_mean - log_average) - joint.mean(), log_average
+        return jnp.exp(log_mean - jax.lax.stop_gradient(log_average)) - joint.mean(), log_average
 
     gradient, log_average = jax.grad(objective, has_aux=True)(state.params)
-    updates, moments = optimizer.update(gradient, state.optimizer)
-    params = optax.apply_updates(state.params, updates)
-    return state._replace(params=params, optimizer=moments, log_average=log_average)
+    steps, moments = optax.scale_by_adam().update(gradient, state.moments)
+    return _State(jax.tree.map(lambda w, step: w - learning_rate * step, state.params, steps), moments, log_average)
 
 
-def _bound(params: PyTree, rows: Rows, key: Array) -> Array:
-    """Donsker and Varadhan's bound. S takes few values, so its marginal is summed over rather than shuffled."""
-    n, groups = rows.s.shape
-    draws, size = int(np.clip(SCORED_VALUES // rows.mean.size, 1, 8)), min(n, SCORED_BLOCK)
-    blocks = (np.arange(-(-n * draws // size) * size) % n).reshape(-1, size)
-
-    def against_every_group(block: tuple[Array, Array]) -> Array:
-        y = jnp.repeat(_sample(rows.mean[block[0]], rows.sigma, block[1]), groups, axis=0)
-        return _critic(params, y, jnp.tile(jnp.eye(groups), (size, 1)))
-
-    values = jax.lax.map(against_every_group, (blocks, jax.random.split(key, len(blocks))))
-    values, s = values.reshape(-1, groups)[: n * draws], jnp.tile(rows.s, (draws, 1))
-    return jnp.sum(values * s) / len(s) - jax.nn.logsumexp(values, b=s.mean(axis=0, keepdims=True) / len(s))
+def _bound(params: PyTree, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """Donsker and Varadhan's bound per point. S takes few values, so its marginal is summed over, not shuffled."""
+    n = len(rows.s) * int(np.clip(SCORED_VALUES // rows.mean[0].size, 1, 8))
+    index, groups = np.arange(n + -n % SCORED_BLOCK) % len(rows.s), np.eye(rows.s.shape[1], dtype=np.float32)
+    blocks = [_against(params, rows.sample(block, rng), groups) for block in index.reshape(-1, SCORED_BLOCK)]
+    values, s = np.concatenate(blocks, axis=1, dtype=np.float64)[:, :n], rows.s[index[:n]]
+    return np.einsum("png,ng->p", values, s) / n - logsumexp(values, axis=(1, 2), b=s.mean(axis=0) / n)
 
 
-_bounds = jax.jit(jax.vmap(_bound, (0, _PER_POINT, None)))
+@jax.jit
+@partial(jax.vmap, in_axes=(0, 0, None))
+def _against(params: PyTree, y: Array, groups: Array) -> Array:
+    """T for every row and every group."""
+    return _critic(params, jnp.repeat(y, len(groups), axis=0), jnp.tile(groups, (len(y), 1))).reshape(len(y), -1)
+
+
+def _keep(better: np.ndarray, new: PyTree, old: PyTree) -> PyTree:
+    return jax.tree.map(lambda a, b: np.where(better.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old)
 
 
 def _critic(params: PyTree, y: Array, s: Array) -> Array:
     return jnp.asarray(Critic().apply(params, y, s))
-
-
-def _sample(mean: Array, sigma: Array, key: Array) -> Array:
-    return mean + sigma * jax.random.normal(key, mean.shape)

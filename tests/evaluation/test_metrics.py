@@ -81,3 +81,9 @@ def test_a_tiny_group_gets_a_wide_interval(size):
         tuple(stats.binomtest(round(tiny["value"] * size), size).proportion_ci(method="wilson"))
     )
     assert np.isfinite(measure(p[:, 0], t.astype(float), s).figures["dp_gap"])
+
+
+def test_a_gap_between_tiny_groups_is_uncertain_even_if_their_rows_agree():
+    s = np.repeat([0, 1], 3)
+    figures = measure(np.eye(2)[s], s, s).figures
+    assert figures["dp_gap_low"] < 0.5 < figures["dp_gap"] == 1
