@@ -1,0 +1,1 @@
+"""The PyTorch baselines: one definition of each model, and the forms in which it is trained."""

@@ -1,0 +1,105 @@
+"""The sweeps that are timed, and the arrays that hand the same rows and first weights to PyTorch."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.results import Entry
+
+if TYPE_CHECKING:
+    from fairjax import Batch, Layout, Method
+
+IMAGES = 8192  # an epoch of coloured MNIST is over this many images, for every form alike
+CONVOLUTION_POSITIONS = {3: 13 * 13, 5: 5 * 5}  # of CNN-enc-1's two convolutions, by their input channels
+
+
+class Workload(NamedTuple):
+    """`epochs` is the length of fairjax's timed runs. `target` holds the ratios to reach and to push for, if any."""
+
+    title: str
+    dataset: str
+    method: str
+    multipliers: tuple[float, ...]
+    repeats: int
+    batch_size: int
+    epochs: int
+    target: tuple[float, float | None]
+    loader_target: tuple[float, float | None] | None = None
+
+    @property
+    def points(self) -> int:
+        return len(self.multipliers) * self.repeats
+
+
+_THIRTY = tuple(np.geomspace(1, 50, 30).tolist())
+WORKLOADS = {
+    "adult-cfb": Workload("Adult CFB", "adult", "cfb", _THIRTY, 1, 1024, 30, (6, 10), (30, 60)),
+    "adult-cfb-64": Workload("Adult CFB", "adult", "cfb", _THIRTY, 1, 64, 12, (4, None), (20, None)),
+    "adult-cpf": Workload("Adult CPF", "adult", "cpf", _THIRTY, 1, 1024, 4, (4, 10)),
+    "compas-cfb-64": Workload("COMPAS CFB", "compas", "cfb", _THIRTY, 1, 64, 80, (4, 10)),
+    "adult-optarl": Workload("Adult CE-OptARL", "adult", "ce-optarl", (0.1, 1, 10, 100, 1000), 5, 1024, 20, (4, 10)),
+    "mnist-cfb": Workload("Coloured MNIST CFB", "colored-mnist", "cfb", (2, 6, 17, 50), 1, 1024, 3, (1, 2)),
+}
+
+
+def load(workload: Workload) -> tuple["Method", "Batch", "Layout | None"]:
+    from fairjax import methods
+    from fairjax.data import datasets, images
+
+    if workload.dataset == "colored-mnist":
+        rows, layout = next(images.read_splits()).batch(slice(IMAGES)), None
+    else:
+        rows, _, _, layout = datasets.load_arrays(workload.dataset, validation=0.0)
+    return methods.NAMES[workload.method](layout=layout), rows, layout
+
+
+def first_weights(method: "Method", rows: "Batch") -> tuple[Any, Any]:
+    import jax
+
+    init = jax.jit(method.init, compiler_options={"xla_backend_optimization_level": 0})  # it runs only once
+    return init(jax.random.key(0), rows.take(slice(64)))
+
+
+def flatten(tree: Any) -> dict[str, np.ndarray]:
+    from flax.traverse_util import flatten_dict
+
+    return {name: np.array(value) for name, value in flatten_dict(tree, sep="/").items()}
+
+
+def as_arrays(name: str, params: Any, state: Any, rows: "Batch", layout: "Layout | None") -> dict[str, np.ndarray]:
+    """All that the PyTorch baseline of the method `name` needs. Its inputs are standardised once, off the clock."""
+    from fairjax.networks.tables import codes_as_numbers
+
+    return {
+        "x": np.array(codes_as_numbers(rows.x, layout) if layout else rows.x),
+        "s": rows.s[:, 1:].copy(),
+        "t": rows.x if name == "cpf" else rows.t.argmax(axis=1).astype(np.float32),
+        "levels": np.array(layout.levels if layout else ()),
+        **flatten({"params": params, "state": state}),
+    }
+
+
+def export(workload: Workload, path: Path) -> Entry:
+    """Save `as_arrays`, so that PyTorch's processes never import JAX, and describe the work in an epoch."""
+    method, rows, layout = load(workload)
+    params, state = first_weights(method, rows)
+    np.savez(path, allow_pickle=False, **as_arrays(workload.method, params, state, rows, layout))
+    steps = len(rows.x) // workload.batch_size
+    flops = workload.points * steps * workload.batch_size * flops_per_row(flatten(params))
+    return {"rows": len(rows.x), "steps": steps, "gflop": flops / 1e9}
+
+
+def flops_per_row(params: dict[str, np.ndarray]) -> int:
+    """Two operations a weight, for each of the forward product, the weights' gradient and the inputs' gradient.
+
+    The first layer needs no gradient of its inputs. Activations, losses, the adversary and Adam are not counted.
+    """
+    kernels = {name: value.shape for name, value in params.items() if "kernel" in name}
+    uses = {
+        name: math.prod(shape) * (CONVOLUTION_POSITIONS[shape[2]] if len(shape) == 4 else 1)
+        for name, shape in kernels.items()
+    }
+    first = min(name for name in kernels if name.endswith(("encoder/kernel0", "encoder/Convolution_0/kernel")))
+    return 6 * sum(uses.values()) - 2 * uses[first]

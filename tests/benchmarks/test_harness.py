@@ -1,0 +1,135 @@
+"""Running measurements, saving them, and turning them into the page."""
+
+import math
+import os
+import time
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from benchmarks import processes, publish, quality, results, speed, tables
+from benchmarks.results import Results
+
+PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
+
+
+def saved_with(folder, name, entries):
+    saved = Results(folder, name)
+    for key, entry in entries.items():
+        saved.add(key, entry)
+    return Results(folder, name)
+
+
+def timing(seconds):
+    return {"seconds": seconds, "peak_gb": 0.5, "compile_seconds": 0.0}
+
+
+def row_with(table, *words):
+    (row,) = [line for line in table.splitlines() if all(word in line for word in words)]
+    return row
+
+
+def test_calls_run_in_processes_of_their_own():
+    assert len({os.getpid(), *processes.together([os.getpid, os.getpid])}) == 3
+
+
+def test_extra_variables_reach_only_the_children():
+    assert processes.together([partial(os.getenv, "ONLY_THERE")], environment={"ONLY_THERE": "yes"}) == ["yes"]
+    assert "ONLY_THERE" not in os.environ
+
+
+@pytest.mark.parametrize(
+    ("call", "timeout", "cause"),
+    [(partial(int, "x"), 120, "ValueError"), (partial(os._exit, 1), 120, "died"), (partial(time.sleep, 60), 0, "time")],
+)
+def test_a_failure_is_saved_as_one(tmp_path, call, timeout, cause):
+    processes.record(Results(tmp_path, "speed"), "job", partial(processes.together, [call], timeout))
+    saved = Results(tmp_path, "speed")
+    assert cause in saved.entries["job"]["error"]
+    assert saved.get("job") is None
+
+
+def test_a_command_is_timed_and_its_refusal_is_a_failure(tmp_path):
+    cost = processes.run_fairjax("--help", cache=tmp_path)
+    assert cost["seconds"] > 0
+    assert cost["peak_gb"] > 0.001
+    with pytest.raises(processes.Failed, match="exit status 2"):
+        processes.run_fairjax("sweep", "--no-such-option", cache=tmp_path)
+
+
+def test_a_second_run_replaces_only_what_it_measures(tmp_path, monkeypatch):
+    assert "in one run" in tables.machine(saved_with(tmp_path, "speed", {"a": timing(1), "b": timing(2)}))
+    monkeypatch.setattr(results, "RUN", "later")
+    saved = saved_with(tmp_path, "speed", {"b": timing(3)})
+    assert [saved.entries[name]["seconds"] for name in "ab"] == [1, 3]
+    assert "in 2 runs" in tables.machine(saved)
+    saved.check_machine()
+    monkeypatch.setattr(results, "hardware", lambda: "another machine")
+    with pytest.raises(SystemExit, match="another --out"):
+        saved.check_machine()
+
+
+def test_compile_time_is_kept_apart(monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", partial(next, iter([0, 7, 7, 9, 9, 11, 11, 16])))
+    entry = speed.time_sweep(lambda: SimpleNamespace(epochs=np.array([4, 4])), 4)
+    assert (entry["seconds"], entry["compile_seconds"]) == (0.5, 5)
+
+
+def test_a_sweep_that_stops_early_gets_no_time():
+    with pytest.raises(FloatingPointError):
+        speed.time_sweep(lambda: SimpleNamespace(epochs=np.array([4, 1])), 4)
+
+
+def test_the_ratio_is_against_the_fastest_form_that_ran(tmp_path):
+    times = {"fairjax": timing(0.1), "loader": timing(7), "stacked": timing(0.5), "tuned": {"error": "died"}}
+    entries = {f"adult-cfb/{form}": entry for form, entry in times.items()}
+    rates = {"product/jax": {"gflops": 200}, "product/numpy": {"gflops": 100}, "adult-cfb/work": {"gflop": 8}}
+    saved = saved_with(tmp_path, "speed", entries | rates)
+    table = tables.speed(saved)
+    assert row_with(table, "form: stacked").endswith("| 5.00× | 6×: **missed** |")
+    assert row_with(table, "1024", "DataLoader").endswith("| 70.0× | 30× and 60×: both met |")
+    assert "not measured" in row_with(table, "CPF")
+    assert "failed" in row_with(tables.forms(saved), "tuned")
+    assert row_with(tables.rate(saved), "Adult CFB", "1024").endswith("| 80.0 | 40% |")
+
+
+def test_limits_are_judged(tmp_path):
+    times = {"points-30": timing(1), "points-300": timing(12), "help": timing(0.1), "embedding": {"error": "died"}}
+    table = tables.scale(saved_with(tmp_path, "scale", times))
+    assert "missed" in row_with(table, "300 points")
+    assert ": met" in row_with(table, "--help")
+    assert "not measured" in row_with(table, "Certifying")
+    assert "failed" in row_with(table, "embedding")
+
+
+def test_a_seed_that_meets_no_budget_counts_against_the_median(tmp_path):
+    runs = {"compas/0": {"accuracy": 0.7, "certified_gap": 0.14}, "compas/1": {}, "compas/2": {"error": "died"}}
+    assert "missed" in row_with(tables.quality(saved_with(tmp_path, "quality", runs)), "COMPAS")
+    better = saved_with(tmp_path, "quality", {"compas/2": {"accuracy": 0.63, "certified_gap": 0.1}})
+    assert row_with(tables.quality(better), "COMPAS").endswith("0.62: met; 0.66: not yet |")
+
+
+def test_the_chosen_point_is_read_from_the_curve(tmp_path):
+    assert quality.chosen_point(tmp_path) == {}
+    header = "chosen,accuracy,auc,certified_gap,dp_gap,eo_gap,attacker_accuracy"
+    (tmp_path / "curve.csv").write_text(f"{header}\nFalse,0.9,0.9,0.3,,,\nTrue,0.8,,0.04,,,\n")
+    assert quality.chosen_point(tmp_path) == {"accuracy": 0.8, "certified_gap": 0.04}
+
+
+@pytest.mark.parametrize(("value", "text"), [(0.012345, "0.0123"), (12.34, "12.3"), (12345, "12,345"), (math.nan, "–")])
+def test_figures_keep_three_digits(value, text):
+    assert tables.shown(value) == text
+
+
+def test_publishing_fills_the_tables_that_have_results_and_nothing_else(tmp_path):
+    page = PAGE.read_text(encoding="utf-8")
+    assert {block["name"] for block in publish.MARKED.finditer(page)} == set(publish.TABLES)
+    assert publish.rewritten(page, tmp_path) == page
+    saved_with(tmp_path, "scale", {"help": timing(0.321)})
+    once = publish.rewritten(page, tmp_path)
+    assert "0.321 s" in row_with(once, "`fairjax --help`")
+    assert publish.MARKED.sub("", once) == publish.MARKED.sub("", page)
+    assert publish.rewritten(once, tmp_path) == once
