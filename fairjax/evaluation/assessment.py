@@ -1,15 +1,12 @@
 """From a trained curve to its table: attack and certify every point, and choose one."""
 
 import math
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from fairjax.base import Batch, Method
 from fairjax.errors import InputError
@@ -19,7 +16,7 @@ from fairjax.evaluation.certificate import probability
 from fairjax.evaluation.choice import choose
 from fairjax.evaluation.downstream import target_of
 from fairjax.evaluation.metrics import FIGURES
-from fairjax.evaluation.models import quietly
+from fairjax.evaluation.models import workers
 from fairjax.evaluation.point import FIT_ROWS, Detail, Part, Setting, judge
 from fairjax.training import Curve, check_batch, encode, mean_terms
 
@@ -166,7 +163,7 @@ def _parts(train: Batch, validation: Batch, test: Batch, criterion: str) -> tupl
     groups = [np.asarray(batch.s).argmax(axis=1) for batch in batches]
     strata = [codes for batch in batches if (codes := strata_for(criterion, batch.t)) is not None]
     for name, codes in (("train", groups[0]), ("test", groups[2])):
-        if len(codes) == 0 or np.ptp(codes) == 0:
+        if np.ptp(codes) == 0:
             raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
     whole = Cells.of(np.concatenate(groups), np.concatenate(strata) if strata else None)
     ends = np.cumsum([0, *map(len, groups)])
@@ -183,7 +180,6 @@ def _judge_all(
     """Encode as many points at a time as memory allows, and judge them side by side, each on one core."""
     count, values = len(curve.multiplier), sum(len(batch.x) for batch in batches) * dim
     size = int(np.clip(HELD_VALUES // values, 1, count))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
     def one(diverged: bool, sigma: float, *means: np.ndarray) -> Detail | None:
         if diverged or not np.isfinite(sigma) or not all(np.isfinite(mean).all() for mean in means):
@@ -191,9 +187,7 @@ def _judge_all(
         train, validation, test = (mean.reshape(len(mean), -1) for mean in means)
         return judge(setting, train, validation, test, float(sigma))
 
-    # OpenMP's limit belongs to a thread and the BLAS limit to the process, hence the two calls.
-    pool = ThreadPoolExecutor(min(cores, size), initializer=threadpool_limits, initargs=(1, "openmp"))
-    with quietly(), threadpool_limits(1, "blas"), pool:
+    with workers(size) as pool:
         for start in range(0, count, size):
             block = curve.take(slice(start, start + size))
             means, sigmas = zip(*(encode(method, block, batch) for batch in batches), strict=True)

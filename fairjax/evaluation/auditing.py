@@ -10,7 +10,7 @@ from fairjax.errors import InputError
 from fairjax.evaluation.attack import Attack, Attackers
 from fairjax.evaluation.downstream import fit_downstream, target_of
 from fairjax.evaluation.metrics import Performance, measure
-from fairjax.evaluation.models import Task, quietly
+from fairjax.evaluation.models import Task, workers
 
 READ_VALUES = 2**24  # at most this many values of each part are read, but never fewer rows than FEWEST_ROWS
 FEWEST_ROWS = 6_000
@@ -52,17 +52,23 @@ def audit(train: Batch, test: Batch, layout: Layout | None = None, seed: int = 0
     groups, seed = test.s.argmax(axis=1), int(rng.integers(2**31))
     if np.ptp(groups) == 0 or np.ptp(train.s.argmax(axis=1)) == 0:
         raise InputError("the training or the held-out rows hold one group only: an audit needs at least two in each")
-    with quietly():
+
+    def attack() -> Attack:
         task, x = _task(train.x, test.x, levels, train.s)
-        attack = Attackers(task, seed).score(x, groups)
+        return Attackers(task, seed).score(x, groups)
+
+    def downstream() -> tuple[Performance | None, str | None]:
         if train.t is None or test.t is None:
-            return Audit(attack, None, None, len(x))
+            return None, None
         task, x = _task(train.x, test.x, levels, train.t)
         cut = max(len(task.x) // 8, 1)
         rest = Task(task.x[cut:], task.labels[cut:], task.classes, task.levels)
-        model = fit_downstream(rest, task.x[:cut], task.labels[:cut], seed)
-        performance = measure(model.predict(x), target_of(test.t)[0], groups, confidence, seed)
-        return Audit(attack, performance, model.name, len(x))
+        name, predict = fit_downstream(rest, task.x[:cut], task.labels[:cut], seed)
+        return measure(predict(x), target_of(test.t)[0], groups, confidence, seed), name
+
+    with workers(2) as pool:
+        attacked, predicted = pool.submit(attack), pool.submit(downstream)
+    return Audit(attacked.result(), *predicted.result(), rows=len(groups))
 
 
 def _sample(batch: Batch, rng: np.random.Generator) -> Batch:

@@ -16,6 +16,7 @@ from fairjax.evaluation.models import Task
 FIT_ROWS = 60_000
 DRAWN_VALUES = 24_000  # a small part is drawn several times, up to about this many numbers
 PICTURE_ROWS = 8_000
+SMOOTH_NATS = 2.5  # per dimension: with less, the noise leaves no detail that needs a large attacker
 USEFUL_NATS = 0.02  # without a target, a point that can carry less than this has collapsed
 
 
@@ -89,15 +90,16 @@ def judge(setting: Setting, train: np.ndarray, validation: np.ndarray, test: np.
     y = noisy(test, sigma, rng)
     fit_y, fit_rows = _draws(train[:FIT_ROWS], sigma, rng, most=4)
     check_y, check_rows = _draws(validation, sigma, rng, most=16, values=2 * DRAWN_VALUES)
-    smooth = sigma > 0 and dim <= 2
+    capacity = _capacity(train[:FIT_ROWS], sigma)
+    smooth = dim <= 2 and capacity < SMOOTH_NATS * dim
 
     group_count = len(setting.test.cells.group_labels)
     attackers = Attackers(Task(fit_y, setting.train.cells.groups[fit_rows], group_count, smooth=smooth), seed)
     train_distance = distance_of_cells(train, sigma, setting.train.cells)
     leakage = train_distance if sigma else attackers.score(validation, setting.validation.cells.groups).accuracy
 
-    performance, name, worth = None, None, _capacity(train[:FIT_ROWS], sigma)
-    collapsed = worth < USEFUL_NATS
+    performance, name, worth = None, None, capacity
+    collapsed = capacity < USEFUL_NATS
     if setting.train.target is not None and setting.validation.target is not None and setting.test.target is not None:
         target, check_target = setting.train.target, setting.validation.target[check_rows]
         name, predict = fit_downstream(Task(fit_y, target[fit_rows], setting.classes), check_y, check_target, seed)

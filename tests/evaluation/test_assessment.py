@@ -84,9 +84,10 @@ def test_information_is_in_bits_and_ordered(judged):
     assert table["i_ty_given_s_bits"][0] == pytest.approx(entropy + np.log2(0.75), abs=1e-5)
 
 
-def test_a_seed_repeats_exactly_and_held_out_targets_choose_nothing(linear):
+def test_a_seed_repeats_exactly_and_held_out_targets_choose_nothing(linear, monkeypatch):
     curve, parts = linear(WEIGHTS[1:3]), split(400)
     table = evaluate(*curve, **parts)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(4), raising=False)
     pd.testing.assert_frame_equal(table, evaluate(*curve, **parts), check_exact=True)
     other = evaluate(*curve, **parts | {"test": rows(400, 7)._replace(t=parts["test"].t)})
     steering = ["status", "chosen", "validation_utility", "leakage"]
