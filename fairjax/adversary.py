@@ -81,10 +81,6 @@ def _others(values: Float[Array, "c n"]) -> Float[Array, "c n"]:
     return values[::-1] if len(values) == 2 else _dot(1 - jnp.eye(len(values), dtype=values.dtype), values)
 
 
-def _probabilities(weights: Weights, z: Array) -> Float[Array, "c n"]:
-    return jax.nn.softmax(_dot(weights.T, z), axis=0)
-
-
 def _objective(weights: Weights, z: Array, s: Array, l2: Scalar) -> Scalar:
     logits = _dot(weights.T, z)
     shifted = logits - logits.max(axis=0, keepdims=True)
@@ -94,8 +90,15 @@ def _objective(weights: Weights, z: Array, s: Array, l2: Scalar) -> Scalar:
 
 
 def _gradient(weights: Weights, z: Array, s: Array, l2: Scalar) -> Weights:
-    p = _probabilities(weights, z)
-    return _dot(z, (p * _others(s) - s * _others(p)).T) + 2 * l2 * weights
+    logits, total, classes = _dot(weights.T, z), s.sum(axis=0, keepdims=True), len(s)
+    p = jax.nn.softmax(logits, axis=0)
+    # Tiny logits would round away in p, so there p − s is summed in two parts: p − 1/c by its series, and 1/c − s.
+    tiny = jnp.abs(logits).max() < 1e-2
+    excess = jnp.where(tiny, logits, 0)
+    excess *= 1 + excess * (1 / 2 + excess * (1 / 6 + excess * (1 / 24 + excess / 120)))
+    above_even = (excess - excess.mean(axis=0, keepdims=True)) / (1 + excess).sum(axis=0, keepdims=True)
+    residual = jnp.where(tiny, total * above_even, p * _others(s) - s * _others(p))
+    return _dot(z, residual.T) + tiny * _dot(z, (total - classes * s).T) / classes + 2 * l2 * weights
 
 
 def _centre(weights: Weights) -> Weights:
@@ -103,13 +106,14 @@ def _centre(weights: Weights) -> Weights:
 
 
 def _hessian_solve(weights: Weights, z: Array, s: Array, l2: Scalar, right: Weights) -> tuple[Weights, Scalar]:
-    """H⁻¹·right among weights that sum to zero over the classes, where the optimum lies, and the smallest pivot.
+    """H⁻¹·right, up to a shift of all classes alike, and the smallest pivot. The optimum sums to zero over classes.
 
-    Shifting all classes alike changes no probability, so that direction has next to no curvature. It is taken out of
+    Such a shift changes no probability, so that direction has next to no curvature. It is taken out of
     the l2 term too and given unit curvature after H is scaled by its diagonal, which keeps float32 accurate.
     """
     (d, c), dtype = weights.shape, weights.dtype
-    p, same_class, same_feature = _probabilities(weights, z), jnp.eye(c, dtype=dtype), jnp.eye(d, dtype=dtype)
+    p = jax.nn.softmax(_dot(weights.T, z), axis=0)
+    same_class, same_feature = jnp.eye(c, dtype=dtype), jnp.eye(d, dtype=dtype)
     weighted = p * s.sum(axis=0, keepdims=True)
     curvature = weighted[:, None, :] * jnp.where(same_class[:, :, None] > 0, _others(p)[None], -p[None])
     hessian = jnp.einsum("kln,abn->akbl", curvature, z[:, None, :] * z[None, :, :], precision="highest")
@@ -121,7 +125,7 @@ def _hessian_solve(weights: Weights, z: Array, s: Array, l2: Scalar, right: Weig
     )
     factor = jnp.linalg.cholesky(scaled.reshape(d * c, d * c) + 4 * jnp.finfo(dtype).eps * jnp.eye(d * c, dtype=dtype))
     solution = cho_solve((factor, True), (right / scale).ravel()).reshape(d, c) / scale
-    return _centre(solution), jnp.diagonal(factor).min() ** 2
+    return solution, jnp.diagonal(factor).min() ** 2
 
 
 class _State(NamedTuple):
@@ -152,6 +156,7 @@ class _Newton(jaxopt.base.IterativeSolver):
     def update(self, weights: Weights, state: _State, z: Array, s: Array, l2: Scalar) -> jaxopt.base.OptStep:
         gradient = self.optimality_fun(weights, z, s, l2)
         step, pivot = _hessian_solve(weights, z, s, l2, gradient)
+        step = _centre(step)
         decrement = jnp.abs(jnp.vdot(gradient, step, precision="highest"))
         reach = jnp.abs(_dot(step.T, z)).max()
 
@@ -188,8 +193,8 @@ def _argmin_backward(max_steps: int, saved: Any, cotangents: Any) -> tuple[Array
     weights, z, s, l2 = saved
 
     def solve(_: Any, right: Weights) -> Weights:
-        solution, _ = _hessian_solve(weights, z, s, l2, _centre(right))
-        return solution
+        # Left uncentred: the shift changes no gradient, and an absent group's huge entry would swamp the others.
+        return _hessian_solve(weights, z, s, l2, _centre(right))[0]
 
     return None, *jaxopt.implicit_diff.root_vjp(_gradient, weights, (z, s, l2), cotangents[0], solve)
 

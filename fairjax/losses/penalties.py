@@ -20,7 +20,20 @@ def ce_penalty(logits: Float[Array, "n c"], s: Float[Array, "n c"]) -> Float[Arr
 def entropy_penalty(logits: Float[Array, "n c"]) -> Float[Array, " n"]:
     """Cross-entropy from the uniform distribution to the adversary's: lowest when it cannot tell (Roy and Boddeti)."""
     check_alike(logits=logits)
-    return -jnp.mean(jax.nn.log_softmax(logits), axis=1)
+    return _from_uniform(1.0 * logits.T)
+
+
+@jax.custom_jvp
+def _from_uniform(logits: Float[Array, "c n"]) -> Float[Array, " n"]:
+    return -jnp.mean(jax.nn.log_softmax(logits, axis=0), axis=0)
+
+
+@_from_uniform.defjvp
+def _from_uniform_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # The derivative is p − 1/c. Training drives it to zero, where subtracting the two would leave only rounding error.
+    excess = jnp.expm1(primals[0] - primals[0].max(axis=0, keepdims=True))
+    slope = (excess - excess.mean(axis=0, keepdims=True)) / (1 + excess).sum(axis=0, keepdims=True)
+    return _from_uniform(*primals), jnp.sum(slope * tangents[0], axis=0)
 
 
 @jax.jit
