@@ -18,6 +18,7 @@ Cells = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is ea
 MARGIN = 2.0  # the grid reaches this many σ beyond the means
 SCATTERED_CELLS = 256  # above two dimensions a full grid is too large
 EMPTY = 1e-3  # added to a cell's share of the rows where it divides
+RARE = 1e-2  # the same for a category's share
 
 
 def soft_cells(mean: Float[Array, "n d"], radius: float) -> Cells:
@@ -68,6 +69,19 @@ def unexplained(cells: Cells, t: Float[Array, "n 1"]) -> Scalar:
     centred = t[:, 0] - t.mean()
     share, total = cell_sums(cells, jnp.stack([jnp.ones_like(centred), centred])) / len(t)
     return 1 - jnp.sum(total**2 / (share + 1e-6)) / (jnp.mean(centred**2) + 1e-12)
+
+
+def table_kept(mean: Float[Array, "n d"], indicators: Float[Array, "k n"], column: np.ndarray) -> Scalar:
+    """How much of a table a linear model recovers from Y: the sum over columns of the root of each one's inertia.
+
+    The inertia is that of correspondence analysis. The root favours what many columns share over copying one of them,
+    and what they share is what tells most about a column that the table lacks.
+    """
+    centred, count = mean.T - mean.T.mean(axis=1, keepdims=True), column.max() + 1
+    covariance = centred @ centred.T / len(mean) + jnp.eye(len(centred))
+    cross = centred @ indicators.T / len(mean)
+    inertia = jnp.sum(jnp.linalg.solve(covariance, cross) * cross, axis=0) / (indicators.mean(axis=1) + RARE)
+    return jnp.sqrt(jax.ops.segment_sum(inertia, column, count) + 1e-3).sum() / (2 * math.sqrt(count))
 
 
 @cache

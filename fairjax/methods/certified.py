@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Scalar
@@ -12,8 +11,7 @@ from fairjax.base import Batch, Layout, Method, Terms
 from fairjax.errors import InputError
 from fairjax.losses import channel
 from fairjax.methods.learner import as_method, check_choice, check_sizes
-from fairjax.networks.decoders import TableDecoder
-from fairjax.networks.tables import TableEncoder
+from fairjax.networks.tables import Indicators, TableEncoder
 
 RAMP = 0.4  # the share of training over which α grows; a large α from the start collapses the encoder
 ERROR_RAMP = 0.6
@@ -28,7 +26,7 @@ class Certified(nn.Module):
     pieces: int
 
     def setup(self) -> None:
-        self.decoder = TableDecoder((), self.layout)
+        self.indicators = Indicators(self.layout)
 
     @nn.compact
     def encode(self, batch: Batch, train: bool = False) -> tuple[Array, Scalar]:
@@ -43,14 +41,13 @@ class Certified(nn.Module):
         mean, _ = self.encode(batch, train)
         cells = channel.soft_cells(mean, _radius(mean.shape[1]))
         leakage = sum(channel.leakage(cells, batch.s, stratum) for stratum in self._strata(batch))
-        terms = {"leakage": leakage, "kl": jnp.log1p(mean.var(axis=0)).sum() / 2}  # against the nearest Gaussian
-        if batch.t is None if self.is_initializing() else self.has_variable("params", "decoder"):
-            log_q = self.decoder(mean + jax.random.normal(key, mean.shape, mean.dtype), batch.s, batch, train).mean()
-            terms |= {"utility": log_q, "log_q_x_given_sy": log_q}
-            cost = -log_q / batch.x.shape[1] ** 0.5
+        # An encoder that started without a target goes on without one, even if later rows bring it for scoring.
+        if batch.t is None if self.is_initializing() else self.has_variable("table", "indicators"):
+            cost = -channel.table_kept(mean, *self.indicators(batch.x))
         else:
             cost = _target_cost(cells, batch.t, progress)
-            terms["utility"] = -cost
+        kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
+        terms = {"utility": -cost, "leakage": leakage, "kl": kl}
         return cost + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
 
     def _strata(self, batch: Batch) -> Array:

@@ -13,6 +13,8 @@ from fairjax.networks.dense import MLP
 ALL_PIECES = 256  # over all the numbers, so that a wide embedding is read as it is
 MOST_ONE_HOT = 64  # up to this many categories, the first layer's own weights are the embedding
 EMBEDDING = 8
+MOST_BANDS = 6
+MOST_INDICATORS = 256  # of one column; with more categories, each is too rare to count for much
 
 
 def layout_of(x: Array, layout: Layout | None) -> Layout:
@@ -49,7 +51,7 @@ class TableEncoder(nn.Module):
         for column in layout.categories:
             codes, count = x[:, column].astype(jnp.int32), layout.levels[column]
             if count <= MOST_ONE_HOT:
-                features.append((jnp.arange(count)[:, None] == codes[None, :]).astype(x.dtype))
+                features.append(_one_hot(codes, count))
             else:  # zero at first, so a category that training hardly saw acts like an unseen one
                 table = self.param(f"embedding{column}", nn.initializers.zeros, (count, EMBEDDING))
                 features.append(table[codes].T * (codes >= 0)[None, :])
@@ -60,17 +62,38 @@ class TableEncoder(nn.Module):
         count = min(self.pieces, ALL_PIECES // len(numbers))
         if count < 2:
             return numbers
-        knots = self.variable("table", "knots", lambda: jax.vmap(lambda column: _knots(column, count))(numbers)).value
+        knots = self.variable("table", "knots", _knots, numbers, count).value
         low, width = knots[:, :-1, None], jnp.diff(knots)[:, :, None]
         through = (numbers[:, None, :] - low) * jnp.where(width > 0, 1 / jnp.where(width > 0, width, 1), 0)
         return (through.clip(0, 1) - 0.5).reshape(-1, numbers.shape[1])
 
 
-def _knots(column: Float[Array, " n"], pieces: int) -> Float[Array, " knots"]:
+class Indicators(nn.Module):
+    """Each column as 0/1 indicators of its categories or its quantile bands, and the column that each belongs to."""
+
+    layout: Layout | None
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n m"]) -> tuple[Float[Array, "k n"], np.ndarray]:
+        layout = layout_of(x, self.layout)
+        numbers = x.T[np.array(layout.numbers, int)]
+        bands = int(np.clip(ALL_PIECES // max(len(numbers), 1), 2, MOST_BANDS))
+        knots = self.variable("table", "knots", _knots, numbers, bands).value
+        band = (numbers[:, None, :] > knots[:, 1:-1, None]).sum(axis=1)
+        counts = [min(layout.levels[column], MOST_INDICATORS) for column in layout.categories]
+        parts = [_one_hot(x[:, column], count) for column, count in zip(layout.categories, counts, strict=True)]
+        indicators = jnp.vstack([jax.vmap(lambda codes: _one_hot(codes, bands))(band).reshape(-1, len(x)), *parts])
+        return indicators, np.repeat(np.arange(x.shape[1]), [bands] * len(numbers) + counts)
+
+
+def _one_hot(codes: Array, count: int) -> Float[Array, "count n"]:
+    return (jnp.arange(count)[:, None] == codes[None, :]).astype(float)
+
+
+def _knots(numbers: Float[Array, "m n"], pieces: int) -> Float[Array, "m knots"]:
     """Quantiles of a mix of the rows and their distinct values, so that a spike, as at zero, does not take them all."""
-    ordered = jnp.sort(column)
-    distinct = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:1]) > 0)
-    rank = (jnp.linspace(0, 1, len(column)) + distinct / jnp.maximum(distinct[-1], 1)) / 2
-    return ordered[
-        jnp.searchsorted(rank, jnp.linspace(0.001, 0.999, pieces + 1), method="compare_all").clip(max=len(column) - 1)
-    ]
+    ordered = jnp.sort(numbers, axis=1)
+    distinct = jnp.cumsum(jnp.diff(ordered, prepend=ordered[:, :1]) > 0, axis=1)
+    rank = (jnp.linspace(0, 1, ordered.shape[1])[None, :] + distinct / jnp.maximum(distinct[:, -1:], 1)) / 2
+    below = (rank[:, None, :] < jnp.linspace(0.001, 0.999, pieces + 1)[None, :, None]).sum(axis=2)
+    return jnp.take_along_axis(ordered, below, axis=1, mode="clip")

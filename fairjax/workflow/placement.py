@@ -59,7 +59,7 @@ def place(ends: tuple[float, float], pilot: np.ndarray, count: int, room: float 
     low, high = np.interp([room - margin, max(room, leakage[0]) + margin], leakage + 1e-9 * along, along)
     low, high = min(low, 0.9), max(high, 0.1)
     spare = int(SPARE_SHARE * count)
-    tight = [0.0] * (spare > 0 and low > 0)  # the safest point, in case the window misses
+    tight = [0.0] if spare and low > 0 else []  # the safest point, in case the window misses
     loose = spread(high, 1, spare - len(tight) + 1, even_share=0.25)[1:] if high < 1 else np.zeros(0)
     return _at(ends, np.concatenate([tight, spread(low, high, count - len(tight) - len(loose), even_share=0.5), loose]))
 
