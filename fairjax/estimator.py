@@ -118,8 +118,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
                 Release(self._model, self.point_),
             )
             y = release.draw(table.frame, table.source, None if ids is None else id_column(ids))
-        notes = (*table.notes, *point_warnings(self._model, self.point_), *release.drift_warnings(table.source))
-        Alerts(_in_python).tell(notes)
+        drift = (*release.drift.shifts(table.source), *release.drift.novelties(table.source))
+        Alerts(_in_python).tell((*table.notes, *point_warnings(self._model, self.point_), *drift))
         return y
 
     def fit_transform(self, X: Any, y: Any = None, *, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:

@@ -26,7 +26,8 @@ def reason_to_leave_out(column: pd.Series, *, asked_for: bool) -> str | None:
     if distinct == 1 and len(values) == len(column):
         return CONSTANT
     if not asked_for and _looks_like_id(values, distinct):
-        return f"it looks like an id ({distinct:,} different values in {len(values):,} rows)"
+        repeats = ". Some repeat, whereas the bound assumes one row for each person" * (distinct < 0.99 * len(values))
+        return f"it looks like an id, with {distinct:,} different values in {len(values):,} rows{repeats}"
     return None
 
 

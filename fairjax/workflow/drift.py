@@ -61,7 +61,8 @@ class Drift:
                 value = column.iloc[int(unseen.argmax())]
                 self._examples.setdefault(feature.column, "a missing value" if pd.isna(value) else repr(label(value)))
 
-    def warnings(self, source: str) -> Iterator[str]:
+    def shifts(self, source: str) -> Iterator[str]:
+        """A warning if some columns are distributed differently. It quotes no value."""
         shifts = {
             feature.column: shift
             for feature, entry, counts in zip(self._features, self._profile, self._counts, strict=True)
@@ -74,6 +75,9 @@ class Drift:
                 f"{shifts[names[0]]:.0%} of them would have to change to match. The bound may not hold for another "
                 "population. Check it with `fairjax certify`, or sweep again."
             )
+
+    def novelties(self, source: str) -> Iterator[str]:
+        """A warning, with examples, if some values never occurred in training."""
         if self._unseen:
             found = [
                 f"{name!r} in {rows:,} row{'s' * (rows > 1)}, such as {self._examples[name]}"

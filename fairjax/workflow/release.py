@@ -20,7 +20,7 @@ class Release:
 
     def __init__(self, model: Model, point: int) -> None:
         self._model, self._point = model, point
-        self._drift = Drift(model.columns.schema, model.profile)
+        self.drift = Drift(model.columns.schema, model.profile)
         self._ids = np.empty(0, np.uint64)  # sorted hashes: a few million ids as text would not fit the memory budget
         self.rows = 0
 
@@ -29,7 +29,7 @@ class Release:
         names = None if ids is None else self._admit(ids, source)
         batch = encoder_input(self._model, frame, source)
         mean, sigma = means_of(self._model, batch, self._point, source)
-        self._drift.add(frame, batch.x)
+        self.drift.add(frame, batch.x)
         self.rows += len(frame)
         if sigma == 0:
             return mean.astype(np.float64)
@@ -37,9 +37,6 @@ class Release:
             return add_noise(mean, sigma, fresh_noise(*mean.shape))
         row = batch.x if batch.s is None else np.hstack([batch.x, batch.s])
         return add_noise(mean, sigma, keyed_noise(self._model.secret, self._point, names, row, mean.shape[1]))
-
-    def drift_warnings(self, source: str) -> Iterator[str]:
-        return self._drift.warnings(source)
 
     def _admit(self, ids: pd.Series, source: str) -> list[str]:
         """The ids as text, if none is missing and none has been seen before."""

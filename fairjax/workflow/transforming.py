@@ -65,7 +65,9 @@ def transform(request: Request) -> dict[str, Any]:
         chunks = _released(request, model, release, notes)
         columns = _write(shuffled(chunks, folder) if request.shuffle else chunks, draft, request.out.suffix.lower())
         source = {"file": request.table.name, "sha256": sha256_of(request.table)}
-        alerts.tell((*notes, *point_warnings(model, point), *release.drift_warnings(request.table.name)))
+        # These quote cells of the table, so they stay out of the certificate, which the recipient sees.
+        Alerts().tell((*notes, *release.drift.novelties(request.table.name)))
+        alerts.tell((*point_warnings(model, point), *release.drift.shifts(request.table.name)))
         alerts.tell(_request_warnings(request, model, point))
         draft.seek(0)
         digest = hashlib.file_digest(cast(Any, draft), "sha256").hexdigest()

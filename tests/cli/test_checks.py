@@ -1,0 +1,77 @@
+"""`certify`, `audit` and `inspect`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def test_the_bound_holds_on_new_people(cli, swept):
+    found = json.loads(cli("certify", swept.model, swept.new_csv, "--json").out)
+    assert found["holds"] is True
+    assert found["least_gap"] <= found["distance"] < found["saved_gap"]
+    assert found["certified_gap"] == pytest.approx(found["distance"] + found["floor"])
+    assert found["rows"] == {f"sex={name}": rows for name, rows in swept.new["sex"].value_counts().items()}
+    assert "is the file that the model was trained on" in cli("certify", swept.model, swept.old_csv).err
+
+
+def test_the_bound_fails_on_another_population(cli, swept, tmp_path):
+    new = swept.new
+    new[(new["sex"] == "male") == (new["credit_score"] > 670)].to_csv(tmp_path / "t.csv", index=False)
+    done = cli("certify", swept.model, tmp_path / "t.csv", status=3)
+    assert "does not hold on these rows" in done.out
+
+
+def test_a_few_rows_settle_nothing(cli, refused, swept, tmp_path):
+    swept.new[:30].to_csv(tmp_path / "t.csv", index=False)
+    found = json.loads(cli("certify", swept.model, tmp_path / "t.csv", "--json").out)
+    assert found["holds"] is None
+    assert "too few" in found["verdict"]
+    swept.new.query("sex == 'male'").to_csv(tmp_path / "t.csv", index=False)
+    assert "only the group 'sex=male'" in refused("certify", swept.model, tmp_path / "t.csv")
+    swept.new.drop(columns="sex").to_csv(tmp_path / "t.csv", index=False)
+    assert "no column 'sex'" in refused("certify", swept.model, tmp_path / "t.csv")
+
+
+def test_an_audit_finds_a_leak_that_is_not_linear(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    group, z = rng.integers(2, size=1500), rng.normal(size=(1500, 2))
+    pd.DataFrame({"g": group, "t": z[:, 1] > 0}).to_csv(tmp_path / "labels.csv", index=False)
+    command = "audit", tmp_path / "z.npy", "--labels", tmp_path / "labels.csv", "--sensitive g --target t"
+    np.save(tmp_path / "z.npy", z)
+    assert "No leak found" in cli(*command).out
+    np.save(tmp_path / "z.npy", z * (1 + 4 * group[:, None]))
+    found = json.loads(cli(*command, "--json").out)
+    assert found["leaks"] is True
+    assert found["attackers"]["logistic"] < 0.7 < 0.8 < found["attacker_accuracy"]
+    assert found["accuracy"] > 0.9
+    assert found["r2"] is None
+
+
+def test_inspect_shows_guesses_columns_and_the_floor(cli, swept, tmp_path):
+    swept.new.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    found = json.loads(cli("inspect", tmp_path / "t.csv", "--sensitive sex --json").out)
+    columns = {column["name"]: column for column in found["columns"]}
+    assert (found["rows"], found["guesses"]["separator"]) == (4000, "semicolon")
+    assert (columns["job"]["kind"], columns["years_employed"]["kind"]) == ("category", "number")
+    assert columns["years_employed"]["missing"] == swept.new["years_employed"].isna().sum()
+    assert "an id" in columns["id"]["left_out"]
+    held = np.array([group["held_out"] for group in found["groups"]])
+    assert held.sum() == 1200
+    assert found["smallest_gap"] == pytest.approx(np.sqrt(np.log(16 / 0.05) * (1 / held).sum() / 2))
+    assert (
+        "smallest gap that a default sweep can certify is 0.099"
+        in cli("inspect", tmp_path / "t.csv", "--sensitive sex").out
+    )
+
+
+def test_flags_override_the_guesses(cli, tmp_path):
+    (tmp_path / "t.txt").write_bytes("1.500|да|01/02/2020\n-999|нет|03/02/2020\n".encode("cp1251"))
+    flags = "--header none --names a,b,c --missing -999 --separator pipe --decimal , --encoding cp1251 --dayfirst"
+    columns = json.loads(cli("inspect", tmp_path / "t.txt", flags, "--json").out)["columns"]
+    assert {column["name"]: column["examples"] for column in columns} == {
+        "a": ["1500", "1500"],
+        "b": ["да", "нет"],
+        "c": ["2020-02-01", "2020-02-03"],
+    }
