@@ -1,0 +1,43 @@
+"""On rows where the first column is the task, and the second both helps with it and gives the group away."""
+
+import jax
+import numpy as np
+import pytest
+
+import fairjax
+from fairjax.evaluation import distance, strata_for
+
+
+def people(target, groups, seed):
+    rng = np.random.default_rng(seed)
+    s = rng.integers(groups, size=6000)
+    x = np.c_[rng.normal(size=6000), s * 2.0 / (groups - 1) - 1 + 0.4 * rng.normal(size=6000)]
+    score = x[:, 0] + 0.7 * x[:, 1] + 0.7 * rng.normal(size=6000)
+    t = {
+        "binary": np.eye(2)[(score > 0) * 1],
+        "four": np.eye(4)[np.digitize(score, [-1, 0, 1])],
+        "real": score[:, None],
+    }
+    return fairjax.Batch(x, np.eye(groups)[s], t.get(target))
+
+
+@pytest.mark.parametrize(
+    ("target", "groups", "criterion", "dim"),
+    [
+        ("binary", 2, "odds", 1),
+        ("binary", 2, "opportunity", 1),
+        ("four", 2, "parity", 2),
+        ("real", 4, "parity", 1),
+        (None, 2, "parity", 2),
+    ],
+)
+def test_it_hides_the_group_and_keeps_the_task(target, groups, criterion, dim):
+    method, test = fairjax.methods.certified(criterion=criterion), people(target, groups, 1)
+    curve = fairjax.sweep(method, people(target, groups, 0), [30, 0], jax.random.key(0), epochs=40)
+    means, sigmas = fairjax.encode(method, curve, fairjax.Batch(test.x))
+    assert means.shape == (2, 6000, dim)
+    assert sigmas.tolist() == [1, 1]
+    fair, free = (distance(mean, 1.0, test.s.argmax(axis=1), strata_for(criterion, test.t)) for mean in means)
+    assert fair < 0.09 < 0.2 < free
+    y = np.c_[means[0] + np.random.default_rng(0).normal(size=(6000, dim)), np.ones(6000)]
+    assert np.corrcoef(y @ np.linalg.lstsq(y, test.x[:, 0])[0], test.x[:, 0])[0, 1] > 0.75

@@ -1,0 +1,77 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import Mesh
+
+from fairjax import Batch, InputError, Layout, methods, sweep
+from fairjax.training.devices import compiled_epoch
+from fairjax.training.epoch import Trainer, equal_blocks
+
+KEY, LAYOUT = jax.random.key(0), Layout((0, 3, 0))
+rng = np.random.default_rng(0)
+X = np.c_[rng.normal(size=64), np.arange(64) % 3, rng.normal(size=64)].astype(np.float32)
+ROWS = Batch(X, np.eye(3, dtype=np.float32)[np.arange(64) // 22], np.eye(2, dtype=np.float32)[(X[:, 0] > 0) * 1])
+
+
+def mean_gap(y, batch):
+    return jnp.sum((batch.s.T @ y / batch.s.sum(axis=0)[:, None]).var(axis=0))
+
+
+EVERY = {name: make(layout=LAYOUT) for name, make in methods.NAMES.items()}
+EVERY["penalized"] = methods.penalized(mean_gap)
+IMAGES = ROWS._replace(x=np.zeros((64, 28, 28, 3), np.float32))
+CASES = {name: (method, ROWS) for name, method in EVERY.items()}
+CASES |= {"no target": (EVERY["certified"], ROWS._replace(t=None)), "images": (methods.cpf(), IMAGES)}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_epoch_lowers_for_cuda_and_tpu(name, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # take the paths that accelerators take
+    method, rows = CASES[name]
+    trainer, bits = Trainer(method, None, 3, 2, 5, False), jax.random.key_data(KEY)
+    with jax.numpy_rank_promotion("raise"):
+        point = jax.eval_shape(trainer.start, KEY, rows, np.float32(1), np.int32(0))
+        points = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, 2, *leaf.shape), leaf.dtype), point)
+        program = compiled_epoch(trainer, Mesh(np.array(jax.devices()[:1]), ("points",)), jax.random.key_impl(KEY))
+        order = np.arange(64, dtype=np.int32).reshape(2, 32)
+        traced = program.trace(points, rows, order, equal_blocks(rows, 32), bits, np.int32(0))
+    for platform in ("cuda", "tpu"):
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "stablehlo.while" in text
+        assert "callback" not in text  # nothing inside an epoch waits for the host
+        assert "lapack" not in text
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if name not in ("ppvae", "vfae")])
+def test_encoding_needs_only_x_and_runs_at_full_precision(name):
+    params, state = jax.eval_shape(EVERY[name].init, KEY, ROWS)
+    lowered = jax.jit(EVERY[name].encode).lower(params, state, Batch(X)).as_text()
+    products = [line for line in lowered.splitlines() if "dot_general" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
+
+
+def test_a_penalty_of_ones_own_trades_utility_for_itself():
+    rows = ROWS._replace(s=ROWS.t)
+    curve = sweep(EVERY["penalized"], rows, [0, 100], KEY, epochs=800)
+    free, held = (mean_gap(EVERY["penalized"].encode(*curve.take(point)[:2], rows)[0], rows) for point in (0, 1))
+    assert held < 0.01 * free
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: methods.cfb(dim=0), "dim"),
+        (lambda: methods.ce_optarl(hidden=7), "layer widths"),
+        (lambda: methods.cpf(marginal="flat"), "normal, mixture"),
+        (lambda: methods.certified(criterion="equal"), "parity, odds, opportunity"),
+        (lambda: methods.certified(criterion="odds").init(KEY, ROWS._replace(t=X[:, :1])), "target with classes"),
+        (lambda: methods.cfb(layout=Layout((0, 0))).init(KEY, ROWS), "describes 2 columns, but x has 3"),
+        (lambda: methods.ce_optarl().init(KEY, ROWS._replace(s=None)), "needs the group"),
+        (lambda: jax.eval_shape(methods.penalized(lambda y, batch: y).init, KEY, ROWS), "scalar"),
+    ],
+)
+def test_bad_options_are_named(make, cause):
+    with pytest.raises(InputError, match=cause):
+        make()
