@@ -1,10 +1,10 @@
 """Trying to recover the group from a representation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairjax.evaluation.models import Task, Transform, fit
+from fairjax.evaluation.models import FEW_COLUMNS, Task, Transform, fit
 
 ATTACKERS = {
     "logistic": "logistic regression",
@@ -13,6 +13,7 @@ ATTACKERS = {
     "neighbours": "nearest neighbours",
 }
 FIT_ROWS = {True: 10_000, False: 24_000}  # over all groups, by `Task.smooth`
+PAIRED_ROWS = 6_000  # for nearest neighbours in many columns, where no tree speeds up the search
 SCORED_ROWS = 20_000  # per group, which leaves a standard error of 0.0025
 STANDARD_ERRORS = 2.5  # the strongest of four attackers gets this far above chance by luck 2.5% of the time at most
 
@@ -52,19 +53,17 @@ class Attackers:
     """Every attacker, fitted to the groups in `task.labels`, which are in random order."""
 
     def __init__(self, task: Task, seed: int) -> None:
-        rows = first_of_each(task.labels, max(FIT_ROWS[task.smooth] // len(np.unique(task.labels)), 200))
-        even = Task(task.x[rows], task.labels[rows], task.classes, task.levels, task.smooth)
-        self._counts = np.bincount(even.labels, minlength=task.classes)
-        self._models = {name: fit(name, even, seed) for name in ATTACKERS}
+        self._groups = task.classes
+        self._models = {name: _fit_balanced(name, task, seed) for name in ATTACKERS}
         self._linear = fit("logistic", task, seed)
 
     def score(self, x: np.ndarray, groups: np.ndarray) -> Attack:
         """Attack rows that the attackers have not seen."""
-        counts = np.bincount(groups, minlength=len(self._counts))
+        counts = np.bincount(groups, minlength=self._groups)
         # Large groups are thinned evenly along the file, which may be sorted.
         rows = np.concatenate([np.flatnonzero(groups == s)[:: -(-n // SCORED_ROWS)] for s, n in enumerate(counts) if n])
         sizes = np.bincount(groups[rows], minlength=len(counts))[counts > 0]
-        hits = {name: self._hits(model, x[rows], groups[rows], counts > 0) for name, model in self._models.items()}
+        hits = {name: _hits(model, x[rows], groups[rows], counts > 0) for name, model in self._models.items()}
         scores = {name: float(np.mean(found / sizes)) for name, found in hits.items()}
         strongest = max(scores, key=scores.__getitem__)
         recall = (hits[strongest] + 2) / (sizes + 4)  # a tiny group that is all right or all wrong is still uncertain
@@ -77,10 +76,21 @@ class Attackers:
             majority=float(counts.max() / len(groups)),
         )
 
-    def _hits(self, model: Transform, x: np.ndarray, groups: np.ndarray, present: np.ndarray) -> np.ndarray:
-        """Rows recovered per group. Dividing by the prior gives the rule that is best for balanced accuracy."""
-        guess = np.argmax(model(x) * present / np.maximum(self._counts, 1), axis=1)
-        return np.bincount(groups[guess == groups], minlength=len(present))[present]
+
+def _fit_balanced(name: str, task: Task, seed: int) -> Transform:
+    """A score per group. Dividing probabilities by the prior gives the rule that is best for balanced accuracy."""
+    compares_all_pairs = name == "neighbours" and task.x.shape[1] > FEW_COLUMNS
+    most = PAIRED_ROWS if compares_all_pairs else FIT_ROWS[task.smooth]
+    rows = first_of_each(task.labels, max(most // len(np.unique(task.labels)), 200))
+    model = fit(name, replace(task, x=task.x[rows], labels=task.labels[rows]), seed)
+    counts = np.maximum(np.bincount(task.labels[rows], minlength=task.classes), 1)
+    return lambda x: model(x) / counts
+
+
+def _hits(model: Transform, x: np.ndarray, groups: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Rows recovered in each group that is present."""
+    guess = np.argmax(model(x) * present, axis=1)
+    return np.bincount(groups[guess == groups], minlength=len(present))[present]
 
 
 def first_of_each(groups: np.ndarray, limit: int) -> np.ndarray:

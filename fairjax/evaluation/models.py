@@ -22,6 +22,7 @@ from threadpoolctl import ThreadpoolController
 
 Transform = Callable[[np.ndarray], np.ndarray]
 BLOCK = 16_384  # rows predicted at a time, which bounds the memory of expanded features
+FEW_COLUMNS = 4
 WHITEN_UP_TO = 64
 
 
@@ -129,7 +130,7 @@ def _network(task: Task, seed: int) -> tuple[Transform, Any]:
 
 
 def _neighbours(task: Task, seed: int) -> tuple[Transform, Any]:
-    algorithm = "kd_tree" if task.x.shape[1] <= 4 and not any(task.levels) else "brute"
+    algorithm = "kd_tree" if task.x.shape[1] <= FEW_COLUMNS and not any(task.levels) else "brute"
     return _dense(task), KNeighborsClassifier(int(np.clip(len(task.x) ** 0.5 / 4, 1, 25)), algorithm=algorithm)
 
 
@@ -153,6 +154,6 @@ def _dense(task: Task) -> Transform:
         z = (x[:, numbers] - center) / scale
         z = z if rotation is None else z @ rotation
         hot = [x[:, [i]] == np.arange(k) for i, k in enumerate(levels) if k]
-        return np.hstack([z, *hot], dtype=np.float64 if len(levels) <= 4 else np.float32)
+        return np.hstack([z, *hot], dtype=np.float64 if len(levels) <= FEW_COLUMNS else np.float32)
 
     return features

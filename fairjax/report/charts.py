@@ -135,6 +135,7 @@ def _add_points(chart: Chart, points: pd.DataFrame, chosen: int | None, whose: s
             chart.marks.append(Mark(kind if status == "ok" else "collapsed", gap, y, note))
             if point == chosen:
                 chart.marks.append(Mark("chosen", gap, y, note))
+    chart.marks.sort(key=lambda mark: mark.kind == "chosen")  # on top
     drawn = {mark.kind for mark in chart.marks}
     extra = (Key("chosen", f"Chosen: point {chosen}"), Key("collapsed", "Collapsed: keeps nothing useful"))
     chart.legend += [key for key in extra if key.kind in drawn]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,15 @@ from fairjax.errors import InputError
 from fairjax.report.words import COLORS, LABELS, measured_gap, utility_column
 
 MARKERS = "os^Dv"
-SURROUND = {"marker": "o", "markersize": 13, "markerfacecolor": "none", "color": "black", "linestyle": "none"}
-CROSS = {"marker": "x", "markersize": 6, "linestyle": "none"}
+SURROUND: dict[str, Any] = {"marker": "o", "markersize": 13, "fillstyle": "none", "color": "k", "linestyle": "none"}
+CROSS: dict[str, Any] = {"marker": "x", "markersize": 6, "linestyle": "none"}
 
 
 class CurveFigure(Figure):
     """A figure that a notebook shows without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=130)
-        return buffer.getvalue()
+        return _png(self)
 
 
 def plot(
@@ -62,7 +61,13 @@ def plot(
 
 def png(table: pd.DataFrame) -> bytes:
     """The bytes of curve.png."""
-    return CurveFigure._repr_png_(plot(table))  # type: ignore[arg-type]
+    return _png(plot(table))
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return buffer.getvalue()
 
 
 def _one_table(tables: pd.DataFrame | Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -101,6 +106,8 @@ def _panel(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
         ax.plot(chosen[x], chosen[y], **SURROUND)
     if x == "multiplier" and table[x].min() > 0:
         ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", nbins=6)
     ax.set_xlabel(LABELS.get(x, x), parse_math=False)
     ax.grid(color="#e4e7eb", linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)

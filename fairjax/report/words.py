@@ -32,5 +32,5 @@ def utility_column(table: pd.DataFrame) -> str:
 
 def measured_gap(table: pd.DataFrame) -> str:
     """The column of the measured gap that the table's certificates bound; parity if they differ."""
-    criteria = table["criterion"].dropna().unique() if "criterion" in table else ()
+    criteria = table["criterion"].dropna().unique() if "criterion" in table else []
     return GAP_OF.get(criteria[0], "dp_gap") if len(criteria) == 1 else "dp_gap"
