@@ -38,9 +38,9 @@ def test_the_adversary_takes_adam_steps_and_the_encoder_sees_it_as_fixed(entropy
     np.testing.assert_allclose(for_y, sign * (aim - softmax(z @ weights, axis=1)) @ weights[:3].T / 40, atol=1e-5)
 
 
-def test_a_large_alpha_hides_the_group_from_a_linear_attacker_and_keeps_the_rest():
+def test_the_penalty_hides_the_group_from_a_linear_attacker_and_keeps_the_rest():
     method, train, test = methods.ce_arl(dim=1), rows(2048), rows(2000)
-    curve = fairjax.sweep(method, train, [0, 30], KEY, optimizer=optax.adam(0.01), epochs=40, batch_size=256)
+    curve = fairjax.sweep(method, train, [0, 3], KEY, optimizer=optax.adam(0.01), epochs=40, batch_size=256)
     serialization.msgpack_serialize(curve.state)  # as a model file must
 
     def accuracy(point, one_hot):
