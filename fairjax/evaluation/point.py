@@ -148,11 +148,11 @@ def _capacity(mean: np.ndarray, sigma: float) -> float:
 def _picture(y: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> Picture:
     order = rng.permutation(len(y))
     rows = order[first_of_each(groups[order], PICTURE_ROWS // (groups.max() + 1))]
-    y = y[rows]
+    y = y[rows].astype(np.float64)
     if y.shape[1] > 2:
         y = y - y.mean(axis=0)
         axes = rng.standard_normal((y.shape[1], 2))
         for _ in range(8):  # power iteration: a picture needs no exact axes, and an image has thousands
-            axes = np.linalg.qr(y.T @ (y @ axes.astype(y.dtype)))[0]
+            axes = np.linalg.qr(y.T @ (y @ axes))[0]
         y = y @ axes
     return Picture(y.astype(np.float32), groups[rows].astype(np.int16))

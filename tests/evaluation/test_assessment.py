@@ -140,9 +140,12 @@ def test_a_deterministic_encoder_is_never_within_a_budget(linear):
     assert (found.chosen, choose(found.table)) == (None, 2)
 
 
-def test_an_image_is_flattened(linear):
-    found = assess(*linear(np.eye(3)[None, :, :, None, None] * np.ones((2, 1))), **split(200))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("scale", "sigma"), [(1, 1), (1e25, 0)])
+def test_an_image_of_any_scale_is_flattened(linear, scale, sigma):
+    found = assess(*linear(np.eye(3)[None, :, :, None, None] * np.full((2, 1), scale), sigma), **split(200))
     assert (found.detail(0).dim, found.detail(0).picture.y.shape) == (6, (200, 2))
+    assert np.isfinite(found.detail(0).picture.y).all()
     assert found.table["accuracy"][0] > 0.7
 
 
