@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import jax
 
+from fairjax.cores import usable_cores
 from fairjax.data.downloads import cache_folder
 from fairjax.errors import InputError
 
@@ -27,9 +28,8 @@ def use_all_cores() -> None:
     """One CPU device for each core that this process may use, unless the user has chosen a number."""
     if "JAX_NUM_CPU_DEVICES" in os.environ or "host_platform_device_count" in os.environ.get("XLA_FLAGS", ""):
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(RuntimeError):  # JAX is already running, in a program that called main()
-        jax.config.update("jax_num_cpu_devices", cores)
+        jax.config.update("jax_num_cpu_devices", usable_cores())
 
 
 def use_cache() -> None:

@@ -5,18 +5,19 @@ a network does. They are cross-fitted: a training row is scored by models that d
 scores as uncertain as those of new rows. New rows get the average of the folds' models.
 """
 
-import os
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fairjax.base import Batch, Layout
+from fairjax.cores import workers
 from fairjax.data.trees import Trees
 
 FOLDS = 5
+MOST_THREADS = 8
 MOST_ROWS = 400_000
 MOST_VALUES = 20_000_000  # rows times columns that a model is fitted on
 TREE_VALUES = 4_000_000  # the same for trees, which gain little from the rows of a very wide table
@@ -74,9 +75,8 @@ class Scorer(NamedTuple):
             scores[start : start + rows, question] = _blend(both, self.shares[question])
 
         scores = np.empty((len(x), len(self.folds)), np.float32)
-        _in_parallel(
-            block, [(start, question) for start in range(0, len(x), rows) for question in range(len(self.folds))]
-        )
+        with workers(MOST_THREADS) as pool:
+            list(pool.map(block, product(range(0, len(x), rows), range(len(self.folds)))))
         return scores
 
     def to_dict(self) -> dict[str, Any]:
@@ -104,8 +104,10 @@ def fit_scorer(train: Batch, layout: Layout, strata: np.ndarray | None, seed: in
         fold = _fit_fold(x[rows], question.values[rows], question.binary, layout, most_trees, seed + part)
         return fold, fold.predict(x[parts[part]], layout)
 
-    with warnings.catch_warnings(action="ignore"):  # a linear model that has not quite converged is good enough
-        fitted = iter(_in_parallel(one, [(question, part) for question in questions for part in range(FOLDS)]))
+    import_module("sklearn.ensemble")  # before the threads, which limit its libraries
+    # A linear model that has not quite converged is good enough.
+    with warnings.catch_warnings(action="ignore"), workers(MOST_THREADS) as pool:
+        fitted = iter(list(pool.map(one, product(questions, range(FOLDS)))))
     scorer, scores = Scorer(layout, [], []), np.empty((len(x), len(questions)), np.float32)
     for column, question in enumerate(questions):
         folds, predictions = zip(*(next(fitted) for _ in range(FOLDS)), strict=True)
@@ -197,13 +199,3 @@ def _best_share(both: np.ndarray, question: Question) -> float:
         return float(np.sum(np.logaddexp(0, scores) - values * scores if question.binary else (scores - values) ** 2))
 
     return min((tenths / 10 for tenths in range(11)), key=loss)
-
-
-def _in_parallel(work: Any, jobs: list[Any]) -> list[Any]:
-    """Each job on one core, which beats sharing every small fit, and repeats exactly on any number of cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with (
-        threadpool_limits(1, "blas"),
-        ThreadPoolExecutor(min(cores, 8), "scores", threadpool_limits, (1, "openmp")) as pool,
-    ):
-        return list(pool.map(work, jobs))

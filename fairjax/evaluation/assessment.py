@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.base import Batch, Method
+from fairjax.cores import workers
 from fairjax.errors import InputError
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.cells import Cells, strata_for
@@ -16,7 +17,7 @@ from fairjax.evaluation.certificate import probability
 from fairjax.evaluation.choice import choose
 from fairjax.evaluation.downstream import target_of
 from fairjax.evaluation.metrics import FIGURES
-from fairjax.evaluation.models import workers
+from fairjax.evaluation.models import quietly
 from fairjax.evaluation.point import FIT_ROWS, Detail, Part, Setting, judge
 from fairjax.training import Curve, check_batch, encode, mean_terms
 
@@ -187,7 +188,7 @@ def _judge_all(
         train, validation, test = (mean.reshape(len(mean), -1) for mean in means)
         return judge(setting, train, validation, test, float(sigma))
 
-    with workers(size) as pool:
+    with quietly(), workers(size) as pool:
         for start in range(0, count, size):
             block = curve.take(slice(start, start + size))
             means, sigmas = zip(*(encode(method, block, batch) for batch in batches), strict=True)

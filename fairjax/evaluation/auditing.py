@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from fairjax.base import Batch, Layout
+from fairjax.cores import workers
 from fairjax.errors import InputError
 from fairjax.evaluation.attack import Attack, Attackers
 from fairjax.evaluation.downstream import fit_downstream, target_of
 from fairjax.evaluation.metrics import Performance, measure
-from fairjax.evaluation.models import Task, workers
+from fairjax.evaluation.models import Task, quietly
 
 READ_VALUES = 2**24  # at most this many values of each part are read, but never fewer rows than FEWEST_ROWS
 FEWEST_ROWS = 6_000
@@ -66,7 +67,7 @@ def audit(train: Batch, test: Batch, layout: Layout | None = None, seed: int = 0
         name, predict = fit_downstream(rest, task.x[:cut], task.labels[:cut], seed)
         return measure(predict(x), target_of(test.t)[0], groups, confidence, seed), name
 
-    with workers(2) as pool:
+    with quietly(), workers(2) as pool:
         attacked, predicted = pool.submit(attack), pool.submit(downstream)
     return Audit(attacked.result(), *predicted.result(), rows=len(groups))
 

@@ -1,12 +1,9 @@
 """The models that attackers and downstream users fit, from scikit-learn, behind one small interface."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +15,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
-from threadpoolctl import ThreadpoolController
 
 Transform = Callable[[np.ndarray], np.ndarray]
 BLOCK = 16_384  # rows predicted at a time, which bounds the memory of expanded features
@@ -70,18 +66,6 @@ def quietly() -> Iterator[None]:
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
         yield
-
-
-@contextmanager
-def workers(most: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads that each fit on one core: faster than spreading a small model, and the same on any number of cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    libraries = ThreadpoolController()
-    # OpenMP's limit belongs to a thread and the BLAS limit to the process, hence the two calls.
-    one_core = partial(libraries.select(user_api="openmp").limit, limits=1)
-    pool = ThreadPoolExecutor(min(cores, most), initializer=one_core)
-    with quietly(), libraries.select(user_api="blas").limit(limits=1), pool:
-        yield pool
 
 
 def _linear(task: Task, seed: int) -> tuple[Transform, Any]:

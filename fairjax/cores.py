@@ -1,0 +1,27 @@
+"""Using the processor's cores."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+from threadpoolctl import ThreadpoolController
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def workers(most: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that each fit on one core: faster than spreading a small model, and the same on any number of cores.
+
+    Import scikit-learn first, as only the libraries that are loaded can be limited.
+    """
+    libraries = ThreadpoolController()
+    # OpenMP's limit belongs to a thread and the BLAS limit to the process, hence the two calls.
+    one_core = partial(libraries.select(user_api="openmp").limit, limits=1)
+    pool = ThreadPoolExecutor(min(usable_cores(), most), initializer=one_core)
+    with libraries.select(user_api="blas").limit(limits=1), pool:
+        yield pool
