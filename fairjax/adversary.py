@@ -14,6 +14,7 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float, Scalar, ScalarLike
 
 from fairjax.errors import InputError
+from fairjax.losses.shapes import below_top, softmax_down, sum_down
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # jaxopt warns that it is unmaintained; `jax.lax.custom_root` could replace it
@@ -82,21 +83,20 @@ def _others(values: Float[Array, "c n"]) -> Float[Array, "c n"]:
 
 
 def _objective(weights: Weights, z: Array, s: Array, l2: Scalar) -> Scalar:
-    logits = _dot(weights.T, z)
-    shifted = logits - logits.max(axis=0, keepdims=True)
+    shifted = below_top(_dot(weights.T, z))
     # log1p of the smaller terms alone keeps a tiny loss, as on separable rows, from rounding to zero.
-    rest = jnp.where(shifted < 0, jnp.exp(shifted), 0).sum(axis=0) + ((shifted == 0).sum(axis=0) - 1)
+    rest = sum_down(jnp.where(shifted < 0, jnp.exp(shifted), 0)) + (sum_down((shifted == 0).astype(z.dtype)) - 1)
     return jnp.sum(s * (jnp.log1p(rest)[None, :] - shifted)) + l2 * jnp.sum(weights**2)
 
 
 def _gradient(weights: Weights, z: Array, s: Array, l2: Scalar) -> Weights:
-    logits, total, classes = _dot(weights.T, z), s.sum(axis=0, keepdims=True), len(s)
-    p = jax.nn.softmax(logits, axis=0)
+    logits, total, classes = _dot(weights.T, z), sum_down(s)[None], len(s)
+    p = softmax_down(logits)
     # Tiny logits would round away in p, so there p − s is summed in two parts: p − 1/c by its series, and 1/c − s.
     tiny = jnp.abs(logits).max() < 1e-2
     excess = jnp.where(tiny, logits, 0)
     excess *= 1 + excess * (1 / 2 + excess * (1 / 6 + excess * (1 / 24 + excess / 120)))
-    above_even = (excess - excess.mean(axis=0, keepdims=True)) / (1 + excess).sum(axis=0, keepdims=True)
+    above_even = (excess - sum_down(excess)[None] / classes) / sum_down(1 + excess)[None]
     residual = jnp.where(tiny, total * above_even, p * _others(s) - s * _others(p))
     return _dot(z, residual.T) + tiny * _dot(z, (total - classes * s).T) / classes + 2 * l2 * weights
 
@@ -112,9 +112,9 @@ def _hessian_solve(weights: Weights, z: Array, s: Array, l2: Scalar, right: Weig
     the l2 term too and given unit curvature after H is scaled by its diagonal, which keeps float32 accurate.
     """
     (d, c), dtype = weights.shape, weights.dtype
-    p = jax.nn.softmax(_dot(weights.T, z), axis=0)
+    p = softmax_down(_dot(weights.T, z))
     same_class, same_feature = jnp.eye(c, dtype=dtype), jnp.eye(d, dtype=dtype)
-    weighted = p * s.sum(axis=0, keepdims=True)
+    weighted = p * sum_down(s)[None]
     curvature = weighted[:, None, :] * jnp.where(same_class[:, :, None] > 0, _others(p)[None], -p[None])
     hessian = jnp.einsum("kln,abn->akbl", curvature, z[:, None, :] * z[None, :, :], precision="highest")
     hessian += 2 * l2 * jnp.einsum("ab,kl->akbl", same_feature, same_class - 1 / c)

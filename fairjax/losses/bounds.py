@@ -22,7 +22,7 @@ def mixture_kl(mean: Float[Array, "n d"], log_var: ScalarLike) -> Float[Array, "
     check_alike(mean=mean)
     if jnp.ndim(log_var):
         raise InputError(f"mixture_kl needs one scalar log_var, but it has shape {jnp.shape(log_var)}")
-    pairwise_kl = 0.5 * squared_distances(mean) * jnp.exp(-log_var)
+    pairwise_kl = 0.5 * squared_distances(mean) / jnp.exp(log_var)
     return -jnp.log(jnp.mean(jnp.exp(-pairwise_kl), axis=1))  # a row's own term is 1, so the mean cannot underflow
 
 
@@ -48,7 +48,7 @@ def lagrangian(kl: Float[Array, " n"], log_likelihood: Float[Array, " n"], multi
         raise InputError(f"log_likelihood has shape {log_likelihood.shape}; it needs one value a row, {kl.shape}")
     if jnp.ndim(multiplier):
         raise InputError(f"the multiplier has shape {jnp.shape(multiplier)}; pass a scalar, and vmap over several")
-    return jnp.mean(kl - multiplier * log_likelihood)
+    return kl.mean() - multiplier * log_likelihood.mean()
 
 
 def squared_distances(points: Float[Array, "n d"]) -> Float[Array, "n n"]:

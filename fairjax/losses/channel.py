@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Scalar
 
 Cells = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
 
-MARGIN = 2.0  # the grid reaches this many σ beyond the means
+MARGIN = 2.5  # the grid reaches this many σ beyond the means
 SCATTERED_CELLS = 256  # above two dimensions a full grid is too large
 EMPTY = 1e-3  # added to a cell's share of the rows where it divides
 RARE = 1e-2  # the same for a category's share
@@ -26,9 +26,10 @@ def soft_cells(mean: Float[Array, "n d"], radius: float) -> Cells:
     if mean.shape[1] > 2:
         centres = _scattered(mean.shape[1]) * (radius + 1)
         return (jax.nn.softmax(centres @ mean.T - (centres**2).sum(axis=1, keepdims=True) / 2, axis=0),)
-    grid = np.linspace(-radius - MARGIN, radius + MARGIN, 2 * math.ceil(radius + MARGIN) + 1, dtype=np.float32)
-    densities = (jnp.exp(-((grid[:, None] - axis[None, :]) ** 2) / 2) for axis in mean.T)
-    return tuple(density / density.sum(axis=0, keepdims=True) for density in densities)
+    grid = np.arange(-radius - MARGIN, radius + MARGIN + 0.5, dtype=np.float32)  # at a step of σ, densities sum to 1
+    # The log-density as a matrix product with (1, μ, μ²), whose gradient is much faster than a broadcast's.
+    terms = np.stack([-(grid**2 + math.log(2 * math.pi)) / 2, grid, np.full_like(grid, -0.5)], axis=1)
+    return tuple(jnp.exp(jnp.matmul(terms, jnp.stack([mu**0, mu, mu**2]), precision="highest")) for mu in mean.T)
 
 
 def cell_sums(cells: Cells, values: Float[Array, "k n"]) -> Float[Array, "k cells"]:
@@ -37,7 +38,7 @@ def cell_sums(cells: Cells, values: Float[Array, "k n"]) -> Float[Array, "k cell
     spread = values
     for factor in firsts:
         spread = (spread[:, None, :] * factor[None]).reshape(-1, values.shape[1])
-    return (spread @ last.T).reshape(len(values), -1)
+    return (last @ spread.T).T.reshape(len(values), -1)
 
 
 def leakage(cells: Cells, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -> Scalar:
@@ -79,8 +80,10 @@ def table_kept(mean: Float[Array, "n d"], indicators: Float[Array, "k n"], colum
     """
     centred, count = mean.T - mean.T.mean(axis=1, keepdims=True), column.max() + 1
     covariance = centred @ centred.T / len(mean) + jnp.eye(len(centred))
-    cross = centred @ indicators.T / len(mean)
-    inertia = jnp.sum(jnp.linalg.solve(covariance, cross) * cross, axis=0) / (indicators.mean(axis=1) + RARE)
+    # One product gives both moments. With fewer than four rows it would take a slow path on a CPU.
+    moments = jnp.vstack([centred, jnp.ones((2, len(mean)))]) @ indicators.T / len(mean)
+    cross, share = moments[:-2], moments[-1]
+    inertia = jnp.sum(jnp.linalg.solve(covariance, cross) * cross, axis=0) / (share + RARE)
     return jnp.sqrt(jax.ops.segment_sum(inertia, column, count) + 1e-3).sum() / (2 * math.sqrt(count))
 
 

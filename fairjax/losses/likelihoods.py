@@ -8,14 +8,16 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fairjax.errors import InputError
-from fairjax.losses.shapes import broadcast_like, check_alike, sum_per_row
+from fairjax.losses.shapes import broadcast_like, check_alike, log_softmax_down, sum_down, sum_per_row
 
 
 @jax.jit
 def categorical_log_likelihood(logits: Float[Array, "n c"], one_hot: Float[Array, "n c"]) -> Float[Array, " n"]:
     """The log of softmax(logits) at each row's class."""
     check_alike(logits=logits, one_hot=one_hot)
-    return sum_per_row(jnp.where(one_hot != 0, one_hot * jax.nn.log_softmax(logits), 0))
+    if logits.ndim != 2:
+        raise InputError(f"logits must have shape (rows, classes), but it is {logits.shape}")
+    return sum_down(jnp.where(one_hot.T != 0, one_hot.T * log_softmax_down(logits.T), 0))
 
 
 @jax.jit
@@ -52,13 +54,10 @@ def table_log_likelihood(
             f"these levels need x of shape (n, {len(levels)}) and outputs of shape (n, {width}), "
             f"but they have {x.shape} and {outputs.shape}"
         )
-    start = len(numbers)
-    total = gaussian_log_likelihood(outputs[:, :start], log_var, x[:, numbers]) if start else jnp.zeros(len(x))
-    for codes, count in zip(x.T, levels, strict=True):
-        if count:
-            total += _log_softmax_at(outputs.T[start : start + count], codes)
-            start += count
-    return total
+    # One split, whose gradient is one concatenation; slices would each pad theirs to the full width.
+    means, *logits = jax.lax.split(outputs.T, (len(numbers), *filter(None, levels)))
+    total = gaussian_log_likelihood(means.T, log_var, x[:, numbers]) if len(numbers) else jnp.zeros(len(x))
+    return sum(map(_log_softmax_at, logits, x.T[np.flatnonzero(levels)]), total)
 
 
 def _log_softmax_at(logits: Float[Array, "c n"], codes: Float[Array, " n"]) -> Float[Array, " n"]:

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, Scalar, ScalarLike
 from fairjax.errors import InputError
 from fairjax.losses.bounds import squared_distances
 from fairjax.losses.likelihoods import categorical_log_likelihood
-from fairjax.losses.shapes import check_alike
+from fairjax.losses.shapes import below_top, check_alike, log_softmax_down, sum_down
 
 
 @jax.jit
@@ -25,15 +25,15 @@ def entropy_penalty(logits: Float[Array, "n c"]) -> Float[Array, " n"]:
 
 @jax.custom_jvp
 def _from_uniform(logits: Float[Array, "c n"]) -> Float[Array, " n"]:
-    return -jnp.mean(jax.nn.log_softmax(logits, axis=0), axis=0)
+    return -sum_down(log_softmax_down(logits)) / len(logits)
 
 
 @_from_uniform.defjvp
 def _from_uniform_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     # The derivative is p − 1/c. Training drives it to zero, where subtracting the two would leave only rounding error.
-    excess = jnp.expm1(primals[0] - primals[0].max(axis=0, keepdims=True))
-    slope = (excess - excess.mean(axis=0, keepdims=True)) / (1 + excess).sum(axis=0, keepdims=True)
-    return _from_uniform(*primals), jnp.sum(slope * tangents[0], axis=0)
+    excess = jnp.expm1(below_top(primals[0]))
+    slope = (excess - sum_down(excess)[None] / len(excess)) / sum_down(1 + excess)[None]
+    return _from_uniform(*primals), sum_down(slope * tangents[0])
 
 
 @jax.jit

@@ -40,7 +40,7 @@ class Certified(nn.Module):
     ) -> tuple[Scalar, Terms]:
         mean, _ = self.encode(batch, train)
         cells = channel.soft_cells(mean, _radius(mean.shape[1]))
-        leakage = sum(channel.leakage(cells, batch.s, stratum) for stratum in self._strata(batch))
+        leakage = jnp.stack([channel.leakage(cells, batch.s, stratum) for stratum in self._strata(batch)]).sum()
         # An encoder that started without a target goes on without one, even if later rows bring it for scoring.
         if batch.t is None if self.is_initializing() else self.has_variable("table", "indicators"):
             cost = -channel.table_kept(mean, *self.indicators(batch.x))

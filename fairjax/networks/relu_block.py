@@ -6,6 +6,8 @@ the hidden layer is kept: M is recomputed, and under `vmap` the models take turn
 Arrays have rows last.
 """
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
@@ -42,7 +44,10 @@ def _forward(inner: Inner, outer: Outer, x: Inputs) -> tuple[Outputs, tuple[Inne
 def _backward(saved: tuple[Inner, Outer, Inputs], g: Outputs) -> tuple[Inner, Outer, Inputs]:
     inner, outer, x = saved
     sums = _sums_over_active_rows(inner, x, g)
-    return (sums * outer[:, None, :]).sum(0).T, (sums * inner.T[None]).sum(1), _input_gradient(inner, outer, x, g)
+    # Written-out sums: the CPU's library kernels are slow on reductions this small.
+    to_inner = reduce(jnp.add, sums * outer[:, None, :]).T
+    to_outer = reduce(jnp.add, sums.swapaxes(0, 1) * inner.T[:, None, :])
+    return to_inner, to_outer, _input_gradient(inner, outer, x, g)
 
 
 def _active(inner: Inner, x: Inputs) -> Float[Array, "hidden n"]:

@@ -15,7 +15,7 @@ from jaxtyping import Array, PyTree
 from fairjax.base import Batch
 from fairjax.training.epoch import Point, Trainer
 
-CPU_CACHE_BYTES = 1 << 19  # what one array of a step may take, over a chunk, and still stay near the core
+CPU_CACHE_BYTES = 1 << 20  # what one array of a step may take, over a chunk, and still stay near the core
 ACCELERATOR_BYTES = 8 << 30  # assumed when a device does not report its memory
 POINTS, EVERYWHERE = PartitionSpec("points"), PartitionSpec()
 

@@ -1,5 +1,6 @@
 """Training as pure functions: one model's step, and one epoch of several models under `vmap`."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -31,7 +32,8 @@ class Point(NamedTuple):
     seed: Array
 
 
-class Trainer(NamedTuple):
+@dataclass(frozen=True)
+class Trainer:
     """The static part of a sweep. Equal trainers share their compiled programs."""
 
     method: Method

@@ -106,7 +106,7 @@ def fit(
             train = train._replace(x=network_input(scores))
             validation = validation._replace(x=network_input(scorer.score(validation.x)))
     method = build_method(plan.method, options, None if scorer else layout)
-    schedule = _schedule(plan, train)
+    schedule = _schedule(plan, len(train.x), scored=scorer is not None)
 
     def run(multipliers: Any, stage: str, repeats: int) -> Curve:
         return sweep(
@@ -123,7 +123,8 @@ def fit(
             resume=resume and checkpoint is not None,
         )
 
-    count, multipliers = plan.size // plan.repeats, plan.multipliers
+    count = plan.size // plan.repeats
+    multipliers: Any = plan.multipliers
     if multipliers is None:
         multipliers = placement.default_multipliers(method.multipliers, count)
         if plan.method in NOISY and layout is not None:
@@ -137,11 +138,10 @@ def fit(
     )
 
 
-def _schedule(plan: Plan, train: Batch) -> Schedule:
+def _schedule(plan: Plan, rows: int, scored: bool) -> Schedule:
     """About the same number of steps whatever the size of the table: the papers' 150 epochs of Adult are 4,650."""
-    rows = len(train.x)
     if plan.method == "certified":
-        size, steps, most = 2048, 1000, 500
+        size, steps, most = 2048 if scored else 1024, 1000, 500
     else:
         size, steps, most = int(np.clip(2 ** int(math.log2(max(rows // 24, 1))), 64, 1024)), 4650, 150
     return Schedule(size, plan.epochs or int(np.clip(math.ceil(steps / max(rows // size, 1)), 2, most)))

@@ -15,7 +15,7 @@ SPARE_SHARE = 0.25  # of the points, which show the rest of the curve when there
 
 def default_multipliers(ends: tuple[float, float], count: int) -> np.ndarray:
     """From the one that leaks least, evenly on a log scale. A single point goes in the middle."""
-    return _at(ends, np.linspace(0, 1, count) if count > 1 else np.array([0.5]))
+    return _at(ends, _evenly(count))
 
 
 def leakages(means: np.ndarray, sigmas: np.ndarray, groups: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
@@ -50,7 +50,7 @@ def place(ends: tuple[float, float], pilot: np.ndarray, count: int, room: float 
         positions = np.linspace(low, high, 201)
         rise = np.interp(positions, along, leakage) - np.interp(low, along, leakage)
         scale = (1 - even_share) * rise / (rise[-1] + 1e-9) + even_share * along
-        return np.interp(np.linspace(0, scale[-1], points) if points > 1 else [scale[-1] / 2], scale, positions)
+        return np.interp(scale[-1] * _evenly(points), scale, positions)
 
     if room is None:
         return _at(ends, spread(0, 1, count, even_share=0.25))
@@ -62,6 +62,10 @@ def place(ends: tuple[float, float], pilot: np.ndarray, count: int, room: float 
     tight = [0.0] if spare and low > 0 else []  # the safest point, in case the window misses
     loose = spread(high, 1, spare - len(tight) + 1, even_share=0.25)[1:] if high < 1 else np.zeros(0)
     return _at(ends, np.concatenate([tight, spread(low, high, count - len(tight) - len(loose), even_share=0.5), loose]))
+
+
+def _evenly(count: int) -> np.ndarray:
+    return np.linspace(0, 1, count) if count > 1 else np.array([0.5])
 
 
 def _at(ends: tuple[float, float], positions: np.ndarray) -> np.ndarray:
