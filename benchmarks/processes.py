@@ -20,7 +20,7 @@ from unittest import mock
 
 from benchmarks.results import Entry, Results, cores
 
-TIMEOUT = 900.0
+TIMEOUT = 600.0
 CONTEXT = multiprocessing.get_context("spawn")
 FAIRJAX = (sys.executable, "-c", "import sys; from fairjax.cli import main; sys.exit(main())")
 

@@ -19,8 +19,12 @@ from benchmarks.workloads import WORKLOADS, Workload
 
 WARM_RUNS = 3
 MATRIX_SIDE = 2048
-# Without these glibc hands large blocks back to the system after every step, and PyTorch pays to fault them in again.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+PYTORCH_ENVIRONMENT = {
+    # Or glibc hands large blocks back to the system after every step, and PyTorch pays to fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # or a pool of compilers may still be starting while steps are timed
+}
 
 
 def time_sweep(sweep: Callable[[], Any], epochs: int, runs: int = WARM_RUNS) -> Entry:
@@ -58,7 +62,7 @@ def time_pytorch(workload: Workload, form: Form, path: Path, device: str) -> Ent
     """The slowest process's figures, with the CPU time and the memory of them all."""
     barrier = CONTEXT.Barrier(min(len(cores()), workload.points) if form.per_core else 1)
     calls = [partial(_time_share, workload, form, path, device, rank, barrier) for rank in range(barrier.parties)]
-    shares = together(calls, environment=KEEP_MEMORY)
+    shares = together(calls, environment=PYTORCH_ENVIRONMENT)
     totals = {name: sum(share[name] for share in shares) for name in ("cpu_seconds", "peak_gb")}
     return max(shares, key=lambda share: share["seconds"]) | totals
 

@@ -35,9 +35,9 @@ class Workload(NamedTuple):
 
 _THIRTY = tuple(np.geomspace(1, 50, 30).tolist())
 WORKLOADS = {
-    "adult-cfb": Workload("Adult CFB", "adult", "cfb", _THIRTY, 1, 1024, 30, (6, 10), (30, 60)),
+    "adult-cfb": Workload("Adult CFB", "adult", "cfb", _THIRTY, 1, 1024, 20, (6, 10), (30, 60)),
     "adult-cfb-64": Workload("Adult CFB", "adult", "cfb", _THIRTY, 1, 64, 12, (4, None), (20, None)),
-    "adult-cpf": Workload("Adult CPF", "adult", "cpf", _THIRTY, 1, 1024, 4, (4, 10)),
+    "adult-cpf": Workload("Adult CPF", "adult", "cpf", _THIRTY, 1, 1024, 3, (4, 10)),
     "compas-cfb-64": Workload("COMPAS CFB", "compas", "cfb", _THIRTY, 1, 64, 80, (4, 10)),
     "adult-optarl": Workload("Adult CE-OptARL", "adult", "ce-optarl", (0.1, 1, 10, 100, 1000), 5, 1024, 20, (4, 10)),
     "mnist-cfb": Workload("Coloured MNIST CFB", "colored-mnist", "cfb", (2, 6, 17, 50), 1, 1024, 3, (1, 2)),
@@ -63,9 +63,11 @@ def first_weights(method: "Method", rows: "Batch") -> tuple[Any, Any]:
 
 
 def flatten(tree: Any) -> dict[str, np.ndarray]:
+    """Arrays by their paths. An MLP's kernels become (outputs, inputs), which PyTorch multiplies faster."""
     from flax.traverse_util import flatten_dict
 
-    return {name: np.array(value) for name, value in flatten_dict(tree, sep="/").items()}
+    named = flatten_dict(tree, sep="/").items()
+    return {name: np.array(value.T if name[:-1].endswith("kernel") else value, order="C") for name, value in named}
 
 
 def as_arrays(name: str, params: Any, state: Any, rows: "Batch", layout: "Layout | None") -> dict[str, np.ndarray]:

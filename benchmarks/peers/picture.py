@@ -36,7 +36,7 @@ def draw(table: pd.DataFrame, majority: float) -> Figure:
     for name, style in STYLES.items():
         rows = table[(table["contender"] == name) & table["kept"]].sort_values("worst_gap")
         if len(rows):
-            plain = {"linewidth": 1.4, "markersize": 4.5, "clip_on": False, "label": LABELS[name]}
+            plain: dict = {"linewidth": 1.4, "markersize": 4.5, "clip_on": False, "label": LABELS[name]}
             ax.plot(rows["worst_gap"], rows["accuracy"], **plain | style)
     ax.axhline(majority, color=FAINT, linewidth=0.8, linestyle=":")
     ax.annotate("no information", (1, majority), (0, 4), textcoords="offset points", ha="right", color=FAINT, size=9)

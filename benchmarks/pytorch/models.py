@@ -29,7 +29,7 @@ Loss = Callable[[Tensors, Tensors, Rows, Tensor, Tensor], tuple[Tensor, Tensors]
 
 
 def dense(params: Tensors, name: str, h: Tensor, layer: int = 0) -> Tensor:
-    return torch.addmm(params[f"{name}/bias{layer}"][:, None], params[f"{name}/kernel{layer}"].T, h)
+    return torch.addmm(params[f"{name}/bias{layer}"][:, None], params[f"{name}/kernel{layer}"], h)
 
 
 def mlp(params: Tensors, name: str, h: Tensor) -> Tensor:
@@ -85,7 +85,7 @@ def image_cfb(params: Tensors, state: Tensors, rows: Rows, beta: Tensor, noise: 
 def optarl(
     entropy: bool, params: Tensors, state: Tensors, rows: Rows, alpha: Tensor, noise: Tensor
 ) -> tuple[Tensor, Tensors]:
-    h = batch_norm(params, state, "encoder/BatchNorm_0", (params["encoder/kernel0"].T @ rows.x.T)[None])[0]
+    h = batch_norm(params, state, "encoder/BatchNorm_0", (params["encoder/kernel0"] @ rows.x.T)[None])[0]
     y = dense(params, "encoder/last", F.prelu(h, params["encoder/PReLU_0/negative_slope"]))
     z = torch.cat([whiten(y), torch.ones_like(y[:1])])
     weights = optimal_logistic(z, rows.s[:, 0], state["adversary"])
