@@ -15,7 +15,8 @@ SHOWN_COLUMNS = 100
 
 def read_options(arguments: Namespace) -> ReadOptions:
     given = {name: getattr(arguments, name) for name in ReadOptions.__dataclass_fields__}
-    return ReadOptions(**given | {"names": tuple(arguments.names), "missing": tuple(arguments.missing)})
+    given.update(names=tuple(arguments.names), missing=tuple(arguments.missing))
+    return ReadOptions(**given)
 
 
 def transform(arguments: Namespace) -> None:

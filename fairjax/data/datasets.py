@@ -135,7 +135,7 @@ def load(
     frame, task, test = TABLES[name]()
     return prepare(
         Rows(frame, name),
-        replace(task, **({"positive": None} if "target" in roles else {}) | roles),
+        replace(replace(task, positive=None) if "target" in roles else task, **roles),
         test=None if test is None else Rows(test, f"{name}'s test rows"),
         holdout=HOLDOUT if holdout is None else holdout,
         validation=validation,

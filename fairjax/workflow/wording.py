@@ -87,7 +87,7 @@ def promise(row: pd.Series, groups: Sequence[str]) -> str:
     """The bound of one point as a sentence, or why it has none."""
     gap, criterion = round_up(row["certified_gap"]), row["criterion"]
     if row["certified_gap"] >= 1:
-        cause = "the method adds no noise" if row["sigma"] == 0 else "the held-out rows are too few for one"
+        cause = "the method adds no noise" if row["sigma"] == 0 else "it needs more held-out rows of some group"
         return f"Not certified: {cause}, so nothing bounds the gap of a model trained on this representation."
     between = f"{groups[0]!r} and {groups[1]!r}" if len(groups) == 2 else f"any two of {listing(groups, 5)}"
     return (

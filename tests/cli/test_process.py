@@ -1,0 +1,105 @@
+"""What the command does as a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+from unittest import mock
+
+import jax
+import pandas as pd
+import pytest
+
+import fairjax
+from fairjax import InputError
+from fairjax.cli import process
+
+
+def python(*words, **options):
+    return subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True, **options)
+
+
+def test_help_imports_nothing_heavy():
+    done = python("-X", "importtime", "-m", "fairjax", "sweep", "--help")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "--max-gap" in done.stdout
+    assert "fairjax.cli" in imported
+    assert imported.isdisjoint({"jax", "numpy", "pandas"})
+    assert python("-m", "fairjax", "--version").stdout == f"fairjax {fairjax.__version__}\n"
+
+
+@pytest.fixture
+def settings(monkeypatch):
+    """What is asked of JAX's configuration, which stays as it is."""
+    asked = {}
+    monkeypatch.setattr(jax.config, "update", asked.__setitem__)
+    for name in (
+        *process.CLUSTER,
+        "JAX_NUM_CPU_DEVICES",
+        "XLA_FLAGS",
+        "JAX_COMPILATION_CACHE_DIR",
+        "SLURM_STEP_NODELIST",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    return asked
+
+
+def test_there_is_a_device_for_each_usable_core_unless_the_user_chose(settings, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {2, 5, 7}, raising=False)
+    process.use_all_cores()
+    assert settings.pop("jax_num_cpu_devices") == 3
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
+    process.use_all_cores()
+    assert not settings
+
+
+def test_a_cache_that_cannot_be_written_is_skipped(settings, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FAIRJAX_CACHE", str(tmp_path / "file"))
+    process.use_cache()
+    assert not settings
+    monkeypatch.setenv("FAIRJAX_CACHE", str(tmp_path))
+    process.use_cache()
+    assert settings["jax_compilation_cache_dir"] == str(tmp_path / "compiled")
+
+
+def test_a_cluster_is_joined_only_as_the_environment_describes(settings, monkeypatch):
+    monkeypatch.setattr(jax.distributed, "initialize", initialize := mock.Mock())
+    with pytest.raises(InputError, match="JAX_COORDINATOR_ADDRESS"):
+        process.join_cluster()
+    monkeypatch.setenv("SLURM_STEP_NODELIST", "node[1-2]")
+    process.join_cluster()
+    initialize.assert_called_once_with(cluster_detection_method="slurm")
+
+
+def test_two_processes_share_a_sweep_and_one_writes_it(swept, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    shared = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")} | {
+        "JAX_COORDINATOR_ADDRESS": address,
+        "JAX_COORDINATOR_BIND_ADDRESS": address,
+        "JAX_NUM_PROCESSES": "2",
+        "JAX_NUM_CPU_DEVICES": "1",
+        "JAX_PLATFORMS": "cpu",
+        "FAIRJAX_CACHE": str(tmp_path / "cache"),
+    }
+    command = [sys.executable, "-m", "fairjax", "sweep", swept.old_csv, *swept.options.split(), "--distributed"]
+    jobs = [
+        subprocess.Popen(
+            [*command, "--out", tmp_path / "run"], env=shared | {"JAX_PROCESS_ID": i}, stdout=subprocess.PIPE, text=True
+        )
+        for i in "01"
+    ]
+    try:
+        first, second = (job.communicate(timeout=600)[0] for job in jobs)
+    finally:
+        for job in jobs:
+            job.kill()
+    assert [job.returncode for job in jobs] == [0, 0]
+    assert "Certified" in first
+    assert "Certified" not in second
+    curve = pd.read_csv(tmp_path / "run/curve.csv")
+    assert curve["certified_gap"].tolist() == pytest.approx(swept.curve["certified_gap"].tolist(), abs=0.003)
+    assert len(list((tmp_path / "run").iterdir())) == 4
+    assert any((tmp_path / "cache/compiled").iterdir())

@@ -1,0 +1,57 @@
+"""Files that earlier versions wrote must go on giving the same releases.
+
+Each `v*` folder here holds a model file, some rows, and the release made from them. A sample is never changed. When the
+format's version rises, `FAIRJAX_WRITE_SAMPLE=1 pytest tests/formats` adds the new one.
+"""
+
+import hashlib
+import hmac
+import os
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairjax.cli import run
+from fairjax.data.demo import loans
+from fairjax.workflow.model import VERSION, Model
+from fairjax.workflow.noise import keyed_noise
+
+HERE = Path(__file__).parent
+METHODS = {"certified": "--target approved", "privacy": "", "cfb": "--target approved --method cfb"}
+
+
+def release(model, rows, out):
+    assert run(["transform", str(model), str(rows), "--id", "id", "--point", "0", "--out", str(out)]) == 0
+    return pd.read_csv(out)
+
+
+@pytest.mark.skipif(not os.environ.get("FAIRJAX_WRITE_SAMPLE"), reason="writes a sample only when asked")
+def test_write_the_sample_of_this_version(tmp_path):
+    (folder := HERE / f"v{VERSION}").mkdir()
+    loans(600).frame.to_csv(tmp_path / "loans.csv", index=False)
+    loans(20, seed=1).frame.to_csv(folder / "rows.csv", index_label="id")
+    for name, options in METHODS.items():
+        words = f"--sensitive sex --multipliers 5 --epochs 30 {options}".split()
+        assert run(["sweep", str(tmp_path / "loans.csv"), *words, "--out", str(tmp_path / name)]) == 0
+        model = folder / f"{name}.fairjax"
+        model.write_bytes((tmp_path / name / "model.fairjax").read_bytes())
+        release(model, folder / "rows.csv", tmp_path / "y.csv").to_csv(model.with_suffix(".csv"), index=False)
+
+
+@pytest.mark.parametrize("model", sorted(HERE.glob("v*/*.fairjax")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_an_old_model_gives_its_old_release(model, tmp_path):
+    step = Model.load(model).table["sigma"][0] / 1000  # another processor may round a mean the other way
+    found = release(model, model.parent / "rows.csv", tmp_path / "y.csv")
+    np.testing.assert_allclose(found, pd.read_csv(model.with_suffix(".csv")), rtol=0, atol=1.01 * step)
+
+
+def test_keyed_noise_is_as_documented():
+    """If it changed, everyone already released would get a second draw."""
+    message = (3).to_bytes(8, "big") + bytes.fromhex("0000803f000000c0") + "Zoë".encode()
+    stream = hashlib.shake_256(hmac.new(b"secret", message, "sha256").digest()).digest(16)
+    uniforms = [((int.from_bytes(stream[i : i + 8], "little") >> 12) + 0.5) / 2**52 for i in (0, 8)]
+    noise = keyed_noise(b"secret", 3, ["Zoë"], np.float32([[1, -2]]), 2)
+    np.testing.assert_allclose(noise[0], [NormalDist().inv_cdf(u) for u in uniforms], rtol=1e-12)
