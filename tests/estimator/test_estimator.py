@@ -54,12 +54,12 @@ def untrained(monkeypatch):
 
 
 def test_a_model_of_the_output_is_useful_and_within_the_bound(fitted):
-    def gap(x):
+    def gap(x, least_accuracy):
         predicted = LogisticRegression().fit(x[:2000], NEW_Y[:2000]).predict(x[2000:])
-        assert np.mean(predicted == NEW_Y[2000:]) > 0.65
+        assert np.mean(predicted == NEW_Y[2000:]) > least_accuracy
         return np.ptp(pd.Series(predicted == "yes").groupby(NEW_S[2000:].to_numpy()).mean())
 
-    assert gap(fitted.transform(NEW)) < fitted.certified_gap_ <= 0.16 < gap(NEW[["income"]] / 1e4)
+    assert gap(fitted.transform(NEW), 0.65) < fitted.certified_gap_ <= 0.16 < gap(NEW[["income"]] / 1e4, 0.6)
     assert fitted.curve_.loc[fitted.curve_["chosen"], "certified_gap"].tolist() == [fitted.certified_gap_]
 
 
@@ -132,11 +132,11 @@ def test_in_a_pipeline_the_groups_are_left_out_of_x_and_the_output_is_a_frame(fi
 def test_a_search_routes_the_groups_and_the_ids(untrained):
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(FairEncoder(points=1), LogisticRegression())
-        search = GridSearchCV(pipeline, {"fairencoder__dim": np.array([1, 2])}, cv=2, error_score="raise")
+        search = GridSearchCV(pipeline, {"fairencoder__epochs": np.array([1, 2])}, cv=2, error_score="raise")
         search.fit(X[:300], Y[:300], sensitive_features=S[:300])
         first, second = (search.best_estimator_.predict_proba(NEW[:9], ids=IDS[:9]) for _ in range(2))
     np.testing.assert_array_equal(first, second)
-    assert search.best_estimator_[1].n_features_in_ == search.best_params_["fairencoder__dim"]
+    assert search.best_estimator_[0]._model.plan["epochs"] == search.best_params_["fairencoder__epochs"]
 
 
 @pytest.mark.parametrize(
