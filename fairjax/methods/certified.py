@@ -15,7 +15,8 @@ from fairjax.networks.tables import Indicators, TableEncoder
 
 RAMP = 0.4  # the share of training over which α grows; a large α from the start collapses the encoder
 ERROR_RAMP = 0.6
-ERROR_WEIGHT = 0.75  # against the log-loss. More gains little accuracy and loses the ranking that AUC measures
+ERROR_WEIGHT = 0.8  # against the log-loss. More gains little accuracy and loses the ranking that AUC measures
+PULL = 1e-3  # on f(X), out of tanh's flat ends, where rows that an easy target sent there early would stay
 
 
 class Certified(nn.Module):
@@ -28,17 +29,21 @@ class Certified(nn.Module):
     def setup(self) -> None:
         self.indicators = Indicators(self.layout)
 
+    def encode(self, batch: Batch) -> tuple[Array, Scalar]:
+        return self.means(batch, False)[0], jnp.ones(())
+
     @nn.compact
-    def encode(self, batch: Batch, train: bool = False) -> tuple[Array, Scalar]:
+    def means(self, batch: Batch, train: bool) -> tuple[Array, Array]:
+        """R·tanh(f(X)), and f(X)."""
         # The default dimension depends on the target, which new rows lack, so the state remembers it.
         radius = self.variable("channel", "radius", _radii, self.dim, batch.t).value
-        encoder = TableEncoder(self.hidden, len(radius), self.layout, self.pieces, name="encoder")
-        return radius[None, :] * jnp.tanh(encoder(batch.x, train)), jnp.ones(())
+        unbounded = TableEncoder(self.hidden, len(radius), self.layout, self.pieces, name="encoder")(batch.x, train)
+        return radius[None, :] * jnp.tanh(unbounded), unbounded
 
     def __call__(
         self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
     ) -> tuple[Scalar, Terms]:
-        mean, _ = self.encode(batch, train)
+        mean, unbounded = self.means(batch, train)
         cells = channel.soft_cells(mean, _radius(mean.shape[1]))
         leakage = jnp.stack([channel.leakage(cells, batch.s, stratum) for stratum in self._strata(batch)]).sum()
         # An encoder that started without a target goes on without one, even if later rows bring it for scoring.
@@ -48,7 +53,7 @@ class Certified(nn.Module):
             cost = _target_cost(cells, batch.t, progress)
         kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
         terms = {"utility": -cost, "leakage": leakage, "kl": kl}
-        return cost + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
+        return cost + PULL * jnp.mean(unbounded**2) + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
 
     def _strata(self, batch: Batch) -> Array:
         if self.criterion == "parity":

@@ -142,6 +142,8 @@ def _schedule(plan: Plan, rows: int, scored: bool) -> Schedule:
     """About the same number of steps whatever the size of the table: the papers' 150 epochs of Adult are 4,650."""
     if plan.method == "certified":
         size, steps, most = 2048 if scored else 1024, 1000, 500
+        if plan.epochs:  # a few passes over a small table are too few steps, unless the batches shrink
+            size = int(np.clip(2 ** int(math.log2(max(rows * plan.epochs // 400, 1))), 128, size))
     else:
         size, steps, most = int(np.clip(2 ** int(math.log2(max(rows // 24, 1))), 64, 1024)), 4650, 150
     return Schedule(size, plan.epochs or int(np.clip(math.ceil(steps / max(rows // size, 1)), 2, most)))
