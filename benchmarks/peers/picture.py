@@ -14,7 +14,7 @@ STYLES: dict[str, dict] = {
     "certified": {"color": "#1f63b0", "marker": "o", "linewidth": 2.6, "markersize": 6, "zorder": 5},
     "cfb": {"color": "#3aa0cf", "marker": "s"},
     "ce-optarl": {"color": "#14866d", "marker": "^"},
-    "exponentiated-gradient": {"color": FAINT, "marker": ".", "linestyle": "--"},
+    "exponentiated-gradient": {"color": "#c4cad1", "linewidth": 11, "solid_capstyle": "round"},
     "prototypes": {"color": "#8a6d1d", "marker": "v"},
     "leace": {"color": "#d9730d", "marker": "D", "markersize": 7, "linestyle": "none"},
     "correlation-remover": {"color": "#b8407f", "marker": "P", "markersize": 9, "linestyle": "none"},
@@ -51,12 +51,10 @@ def _dress(ax: Axes) -> None:
     ax.set_xlim(0, 1)
     ax.set_xticks(TICKS, [f"{tick:g}" for tick in TICKS])
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set_xlabel("Parity gap of the worst model built on the representation (square-root scale)", color=INK)
+    ax.set_xlabel("Parity gap of the worst of the three models (square-root scale)", color=INK)
     ax.set_ylabel("Accuracy of the best model", color=INK)
     ax.set_title("What a recipient can do with each release: up and to the left is better\n", loc="left", size=13)
-    note = (
-        "Adult, held-out rows, sex hidden. Recipients: logistic regression, boosted trees, trees trained to be unfair."
-    )
+    note = "Adult, held-out rows, sex hidden. Models: logistic regression, boosted trees, trees trained to be unfair."
     ax.text(0, 1.025, note, transform=ax.transAxes, color=FAINT, size=9.5)
     ax.grid(color="#e4e7eb", linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)
