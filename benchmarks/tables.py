@@ -4,6 +4,8 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from benchmarks.forms import FORMS
 from benchmarks.results import Entry, Results
 from benchmarks.tasks import SEEDS, TASKS
@@ -180,9 +182,11 @@ def peers(saved: Results) -> str:
     rows = []
     for name, title in PEERS.items():
         if entry := saved.get(name):
-            kept = [point for point in entry["points"] if point["kept"]]
-            within = ([point["accuracy"] for point in kept if point["worst_gap"] <= gap] for gap in PEER_BUDGETS)
-            best = (shown(max(accuracies, default=math.nan)) for accuracies in within)
-            rows.append((title, len(entry["points"]), f"{min(point['worst_gap'] for point in kept):.3f}", *best))
+            gaps, accuracies = np.transpose(
+                sorted((p["worst_gap"], p["accuracy"]) for p in entry["points"] if p["kept"])
+            )
+            # Read off the line, or a contender whose setting falls just past a budget would look worse than it is.
+            best = np.interp(PEER_BUDGETS, gaps, np.maximum.accumulate(accuracies), left=math.nan)
+            rows.append((title, len(entry["points"]), f"{gaps[0]:.3f}", *map(shown, best)))
     budgets = (f"Accuracy within {gap:g}" if gap < 1 else "Accuracy at any gap" for gap in PEER_BUDGETS)
     return markdown(("Contender", "Settings tried", "Smallest worst gap", *budgets), rows)

@@ -112,6 +112,13 @@ def test_a_seed_that_meets_no_budget_counts_against_the_median(tmp_path):
     assert row_with(tables.quality(better), "COMPAS").endswith("0.62: met; 0.66: not yet |")
 
 
+def test_peers_are_compared_at_the_same_gap(tmp_path):
+    figures = [(0.84, 0.11, True), (0.80, 0.07, True), (0.99, 0.01, False)]
+    points = [{"accuracy": accuracy, "worst_gap": gap, "kept": kept} for accuracy, gap, kept in figures]
+    table = tables.peers(saved_with(tmp_path, "peers", {"leace": {"points": points}}))
+    assert row_with(table, "LEACE") == "| LEACE | 3 | 0.070 | – | 0.830 | 0.840 | 0.840 |"
+
+
 def test_the_chosen_point_is_read_from_the_curve(tmp_path):
     assert quality.chosen_point(tmp_path) == {}
     header = "chosen,accuracy,auc,certified_gap,dp_gap,eo_gap,attacker_accuracy"
