@@ -91,7 +91,7 @@ def fairjax_curve(method: str, data: Arrays) -> Iterator[Entry]:
     groups, rng = data.test.s.argmax(axis=1), np.random.default_rng(0)
     encoder, _ = fit(Plan(method=method), data.layout, data.train, data.validation, groups, None)
     curve = encoder.curve
-    for point in np.flatnonzero(~curve.diverged):
+    for point in np.flatnonzero(~curve.diverged).tolist():
         encoded = [encoder.encode(rows, point) for rows in data[:3]]
         entry = judge([mean + sigma * rng.standard_normal(mean.shape) for mean, sigma in encoded], data[:3])
         mean, sigma = encoded[2]
