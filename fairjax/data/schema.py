@@ -9,8 +9,10 @@ import pandas as pd
 
 from fairjax.base import Layout
 from fairjax.data.values import MISSING, codes_of, days_of, is_date, is_number, levels_of, numbers_of, require_columns
+from fairjax.errors import InputError
 
 Rows = np.ndarray | slice
+MOST_LEVELS = 250_000  # of one column; every point of a sweep has weights for each
 FAR = 1000.0  # so many spreads from the middle, a value is an outlier whose exact size says nothing more
 
 
@@ -96,6 +98,11 @@ def _fit_column(column: pd.Series, categorical: bool, source: str) -> list[Featu
     name = str(column.name)
     if categorical or not (is_date(column) or is_number(column)) or _is_flag(column):
         levels = (MISSING,) * bool(column.isna().any()) + levels_of(column) or (MISSING,)
+        if len(levels) > MOST_LEVELS:
+            raise InputError(
+                f"column {name!r} of {source} has {len(levels):,} categories, and the limit for a feature is "
+                f"{MOST_LEVELS:,}. Merge the rare ones, or leave the column out with --drop."
+            )
         return [Feature(name, "category", *moments(codes_of(column, levels)), levels)]
     kind, values = ("date", days_of(column, source)) if is_date(column) else ("number", numbers_of(column, source))
     missing = np.isnan(values)

@@ -18,6 +18,7 @@ from fairjax.errors import InputError
 HOLDOUT = 0.3
 VALIDATION = 0.1
 MIN_ROWS = 10
+MOST_FEATURES = 5_000
 
 
 class Arrays(NamedTuple):
@@ -71,6 +72,11 @@ class Coding:
     schema: Schema
     groups: Groups
     target: Target | None
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """Every column that has a role."""
+        return (*self.schema.columns, *self.groups.columns, *([self.target.column] if self.target else []))
 
     def to_dict(self) -> dict[str, Any]:
         target = self.target and self.target.to_dict()
@@ -221,6 +227,11 @@ def choose_features(
         if name in roles:
             raise InputError(f"column {name!r} is {roles[name]}, so it cannot be a feature. Take it out of --features.")
     wanted = [name for name in dict.fromkeys(task.features or table.frame) if name not in (*roles, *task.drop)]
+    if len(wanted) > MOST_FEATURES:
+        raise InputError(
+            f"{table.source} has {len(wanted):,} feature columns, and the limit is {MOST_FEATURES:,}. "
+            "Leave some out with --drop, or reduce them first, for example to principal components."
+        )
     asked = {*task.features, *task.categorical}
     reasons = {name: reason_to_leave_out(table.frame[name].iloc[rows], asked_for=name in asked) for name in wanted}
     left_out = {name: reason for name, reason in reasons.items() if reason}

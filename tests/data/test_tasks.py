@@ -101,3 +101,15 @@ def test_choosing_columns():
 def test_bad_tasks(task, options, cause):
     with pytest.raises(InputError, match=cause):
         prepared(people(), task, **options)
+
+
+def test_too_many_features_or_categories_are_refused(monkeypatch):
+    frame = people().assign(code=np.arange(1000) % 50)
+    task = Task(("sex",), "y", categorical=("code",))
+    monkeypatch.setattr("fairjax.data.tasks.MOST_FEATURES", 3)
+    monkeypatch.setattr("fairjax.data.schema.MOST_LEVELS", 50)
+    assert prepared(frame, task).arrays.layout.levels == (0, 0, 50)
+    with pytest.raises(InputError, match="has 4 feature columns, and the limit is 3"):
+        prepared(frame.assign(more=frame["v"]), task)
+    with pytest.raises(InputError, match=r"'code' of t\.csv has 51 categories, and the limit for a feature is 50"):
+        prepared(frame.assign(code=np.arange(1000) % 51), task)
