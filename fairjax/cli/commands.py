@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from fairjax.cli.printing import say, say_json, say_table
-from fairjax.data.reading import ReadOptions, read_table
+from fairjax.data.reading import ReadOptions, notes_on, read_table
 from fairjax.data.tasks import Rows, Task
 from fairjax.data.values import listing
 from fairjax.errors import BudgetError
@@ -38,7 +38,10 @@ def transform(arguments: Namespace) -> None:
         f"Wrote {request.certificate}.",
     )
     if certificate["release"]["noise"] == "fresh":
-        say("The noise is fresh: to release any of these people again, use --id both times.")
+        say(
+            "The noise is fresh, so a second release of these people could be averaged with this one. "
+            "If there will be one, make both with --id."
+        )
 
 
 def certify(arguments: Namespace) -> None:
@@ -47,7 +50,7 @@ def certify(arguments: Namespace) -> None:
 
     model = Model.load(arguments.model)
     table = read_table(arguments.table, read_options(arguments), like=model.conventions)
-    notes = [*table.notes, *model.if_trained_on(arguments.table)]
+    notes = [*notes_on(table, model.columns.used), *model.if_trained_on(arguments.table)]
     found = recheck(model, Rows(table.frame, table.source), arguments.point, notes)
     if arguments.json:
         say_json(found)

@@ -15,7 +15,7 @@ from fairjax.cli.commands import read_options
 from fairjax.cli.printing import say, say_table, tell
 from fairjax.data import datasets
 from fairjax.data.downloads import sha256_of
-from fairjax.data.reading import ReadOptions, read_table
+from fairjax.data.reading import ReadOptions, notes_on, read_table
 from fairjax.data.tasks import HOLDOUT, Prepared, Rows, Task, prepare
 from fairjax.data.writing import write_csv
 from fairjax.errors import BudgetError, InputError
@@ -112,16 +112,19 @@ def _named(arguments: Namespace) -> Loaded:
 def _from_file(arguments: Namespace) -> Loaded:
     task, options = Task(**{"sensitive": (), **_roles(arguments)}), read_options(arguments)
     table, test = read_table(arguments.table, options), None
-    sha256, notes = sha256_of(arguments.table), table.notes
+    sha256, tables = sha256_of(arguments.table), [table]
     if arguments.test:
         other = read_table(arguments.test, options, like=table.conventions)
         if sha256_of(arguments.test) == sha256:
             raise InputError(
                 f"--test {other.source} is the same as {table.source}. Held-out rows must be other people."
             )
-        test, notes = Rows(other.frame, other.source), [*notes, *other.notes]
+        test, tables = Rows(other.frame, other.source), [table, other]
     holdout = HOLDOUT if arguments.holdout is None else arguments.holdout
     data = prepare(Rows(table.frame, table.source), task, test=test, holdout=holdout, seed=arguments.seed)
+    # How a column was read may be why it was left out unasked.
+    used = (*(data.coding.used if data.coding else ()), *data.left_out)
+    notes = [note for read in tables for note in notes_on(read, used)]
     held_out = f"the rows of {test.source}" if test else _at_random(arguments)
     return Loaded(data, Origin(table.source, sha256, held_out, guesses=table.guesses), table.conventions, notes)
 

@@ -80,6 +80,11 @@ class Model:
             raise InputError("this model was trained on images and cannot read a table. Use fairjax.encode in Python.")
         return self.coding
 
+    @property
+    def columns_read(self) -> tuple[str, ...]:
+        """The columns that a release is computed from."""
+        return (*self.columns.schema.columns, *(self.columns.groups.columns if self.encoder.needs_group else ()))
+
     def select(self, point: int | None = None, max_gap: float | None = None) -> int:
         """The given point, or the best within `max_gap`, or else the one that the sweep chose."""
         if point is not None and max_gap is not None:

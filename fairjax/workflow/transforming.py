@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 import fairjax
 from fairjax.data.downloads import sha256_of
-from fairjax.data.reading import ReadOptions, Table, read_chunks, tidy_frame
+from fairjax.data.reading import ReadOptions, notes_on, read_chunks
 from fairjax.data.values import listing, require_columns
 from fairjax.data.writing import write_csv
 from fairjax.errors import InputError
@@ -95,27 +95,19 @@ def _check_paths(request: Request) -> None:
 def _released(request: Request, model: Model, release: Release, notes: list[str]) -> Iterator[pd.DataFrame]:
     """Each chunk's representation, after its kept columns. The reader's notes are added to `notes`."""
     keep = list(dict.fromkeys(request.keep))
-    verbatim = list(dict.fromkeys([*keep, *filter(None, [request.id])]))
-    for chunk in read_chunks(request.table, request.options, text=verbatim, like=model.conventions, rows=CHUNK_ROWS):
+    verbatim, read = list(dict.fromkeys([*keep, *filter(None, [request.id])])), model.columns_read
+    # A column that is both released as written and encoded is needed in both forms.
+    text, copy = set(verbatim) - set(read), set(verbatim) & set(read)
+    like = model.conventions
+    for chunk in read_chunks(request.table, request.options, text=text, copy=copy, like=like, rows=CHUNK_ROWS):
         require_columns(chunk.frame, verbatim, chunk.source)
-        notes += chunk.notes
-        ids = chunk.frame[request.id] if request.id else None
-        y = release.draw(_typed(chunk, verbatim, model), chunk.source, ids)
+        notes += notes_on(chunk, read)
+        written = pd.concat([chunk.frame[list(text)], chunk.copies], axis=1)
+        y = release.draw(chunk.frame, chunk.source, written[request.id] if request.id else None)
         frame = pd.DataFrame(y, chunk.frame.index, [f"y{i}" for i in range(y.shape[1])])
         if clash := [name for name in keep if name in frame]:
             raise InputError(f"cannot keep {listing(clash)}: the representation has a column of that name. Rename it.")
-        yield pd.concat([frame, chunk.frame[keep]], axis=1)
-
-
-def _typed(chunk: Table, verbatim: list[str], model: Model) -> pd.DataFrame:
-    """The chunk as the encoder must see it. A kept column is released as written, but is encoded like any other."""
-    coding = model.columns
-    read = (*coding.schema.columns, *(coding.groups.columns if model.encoder.needs_group else ()))
-    both = [name for name in verbatim if name in read]
-    if not both:
-        return chunk.frame
-    typed = tidy_frame(chunk.frame[both], chunk.source, like=model.conventions).frame
-    return pd.concat([chunk.frame.drop(columns=both), typed], axis=1)
+        yield pd.concat([frame, written[keep]], axis=1)
 
 
 def _write(chunks: Iterable[pd.DataFrame], file: IO[bytes], suffix: str) -> list[str]:

@@ -171,3 +171,23 @@ def test_a_model_file_reads_back_to_the_same_bytes(swept):
     pd.testing.assert_frame_equal(model.table, swept.curve, check_dtype=False)
     assert model.secret.hex() not in repr(model)
     assert repr(model.secret) not in repr(model)
+
+
+@pytest.mark.parametrize(
+    ("cell", "flag", "warned"),
+    [("-999", "--missing -999", False), ("31,500", "--decimal ,", False), ("x", "", True)],
+)
+def test_keeping_a_feature_does_not_change_how_it_is_read(release, swept, cell, flag, warned):
+    rows = swept.new[:30].assign(income=[cell, *range(29)])
+    plain, told = release(rows, f"--id id {flag}"), release.done.err
+    kept = release(rows, f"--id id --keep income {flag}")
+    assert kept["y0"].equals(plain["y0"])
+    assert kept["income"][0] == cell
+    assert ("unreadable" in told, "unreadable" in release.done.err) == (warned, warned)
+
+
+def test_only_columns_that_are_read_give_warnings(cli, release, swept, tmp_path):
+    rows = swept.new.assign(remark=["Late", "late"] * 2000)
+    release(rows)
+    assert release.done.err == cli("certify", swept.model, tmp_path / "in.csv").err == ""
+    assert "other spellings" in cli("inspect", tmp_path / "in.csv").err

@@ -9,19 +9,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from fairjax.data.reading import limits
 from fairjax.data.reading.body import note_sums
-from fairjax.data.reading.columns import Typer
+from fairjax.data.reading.columns import Typer, verbatim
 from fairjax.data.reading.labels import label_key
 from fairjax.data.reading.native import as_frame, open_frame
-from fairjax.data.reading.raw import Job, Raw, listing, rebatch
+from fairjax.data.reading.raw import Job, Raw, listing, quote, rebatch
 from fairjax.data.reading.sources import open_source
 from fairjax.data.reading.table import ReadOptions, Table
 from fairjax.errors import InputError
 
-__all__ = ["ReadOptions", "Table", "label_key", "read_chunks", "read_table", "tidy_frame"]
+__all__ = ["ReadOptions", "Table", "label_key", "notes_on", "read_chunks", "read_table", "tidy_frame"]
 
 _GUESS = ReadOptions()
 
@@ -50,13 +51,15 @@ def read_chunks(
     options: ReadOptions = _GUESS,
     *,
     text: Collection[str] = (),
+    copy: Collection[str] = (),
     like: dict[str, Any] | None = None,
     rows: int = 100_000,
 ) -> Iterator[Table]:
     """Read a file in bounded memory, at most `rows` rows at a time and fewer if it is wide.
 
     All chunks have the same columns and kinds, though each has its own categories. The index counts on from chunk to
-    chunk, and each note comes once, with the chunk in which it arose.
+    chunk, and each note comes once, with the chunk in which it arose. The columns in `copy` are typed as usual, and
+    are also in the chunk's `copies` as they are written.
     """
     like = like or {}
     job = Job(Path(path).name, options, like.get("layout", {}), whole=False)
@@ -71,7 +74,9 @@ def read_chunks(
         frame = typer.convert(columns, len(block))
         notes = [note for topic, note in job.notes.items() if topic not in told]
         told.update(job.notes)
-        yield Table(frame, job.source, dict(job.guesses), notes, raw.layout | typer.conventions())
+        written = {name: verbatim(block.column(i)) for i, name in enumerate(typer.names) if name in copy}
+        copies = pd.DataFrame(written, frame.index)
+        yield Table(frame, job.source, dict(job.guesses), notes, raw.layout | typer.conventions(), copies)
     if not typer.done:
         raise _no_rows(raw, job)
 
@@ -85,6 +90,12 @@ def tidy_frame(data: Any, source: str, *, text: Collection[str] = (), like: dict
     table = _whole(raw._replace(layout={"layout": raw.layout}), text, like or {}, job)
     table.frame.index = frame.index
     return table
+
+
+def notes_on(table: Table, used: Collection[str]) -> list[str]:
+    """The table's notes, less those about a single column that is not `used`."""
+    others = tuple(f"{table.source}: column {quote(name)}" for name in set(table.frame) - set(used))
+    return [note for note in table.notes if not note.startswith(others)]
 
 
 def _whole(raw: Raw, text: Collection[str], like: dict[str, Any], job: Job) -> Table:

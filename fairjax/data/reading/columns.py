@@ -132,7 +132,7 @@ class Typer:
 
     def _others(self, name: str, column: Column) -> Any:
         if not isinstance(column, Cells):
-            return _verbatim(column) if name in self.text else column.to_numpy()
+            return verbatim(column) if name in self.text else column.to_numpy()
         return self._labels(name, column) if self.styles[name]["kind"] == "label" else self._parsed(name, column)
 
     def _parsed(self, name: str, cells: Cells) -> np.ndarray:
@@ -247,7 +247,7 @@ def _stand_ins(kind: str, cells: Cells) -> np.ndarray:
     return values if np.isin(numbers, (0, 1)).all() else np.full(len(values), np.nan)
 
 
-def _verbatim(column: pa.ChunkedArray) -> Any:
+def verbatim(column: pa.ChunkedArray) -> Any:
     text = pc.utf8_trim_whitespace(as_text(column))
     if pc.any(pc.starts_with(text, "'")).as_py():
         text = pc.replace_substring_regex(text, GUARDED, r"\1")

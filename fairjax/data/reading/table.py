@@ -73,6 +73,7 @@ class Table:
         guesses: what was decided about the file, topic by topic.
         notes: warnings for the user.
         conventions: a JSON-safe record to pass as `like`, so that a later file is read the same way.
+        copies: the columns that were asked for as text as well.
     """
 
     frame: pd.DataFrame
@@ -80,3 +81,4 @@ class Table:
     guesses: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     conventions: dict[str, Any] = field(default_factory=dict)
+    copies: pd.DataFrame = field(default_factory=pd.DataFrame)
