@@ -1,6 +1,7 @@
 """From a trained curve to its table: attack and certify every point, and choose one."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from fairjax.base import Batch, Method
 from fairjax.cores import workers
-from fairjax.errors import InputError
+from fairjax.errors import FairjaxWarning, InputError
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.cells import Cells, strata_for
 from fairjax.evaluation.certificate import probability
@@ -19,6 +20,7 @@ from fairjax.evaluation.downstream import target_of
 from fairjax.evaluation.metrics import FIGURES
 from fairjax.evaluation.models import quietly
 from fairjax.evaluation.point import FIT_ROWS, Detail, Part, Setting, judge
+from fairjax.evaluation.sizes import small_groups
 from fairjax.training import Curve, check_batch, encode, mean_terms
 
 COLUMNS = (
@@ -77,7 +79,12 @@ def evaluate(
         seed: of the noise and the models. The same seed gives the same table.
     """
     options: dict[str, Any] = {"criterion": criterion, "confidence": confidence, "max_gap": max_gap, "seed": seed}
-    return assess(method, curve, train, test, validation=validation, **options).table
+    table = assess(method, curve, train, test, validation=validation, **options).table
+    groups = [np.asarray(batch.s).argmax(axis=1) for batch in (train, test)]
+    present = np.union1d(*groups).tolist()
+    for message in small_groups(present, [np.count_nonzero(groups[1] == group) for group in present]):
+        warnings.warn(message, FairjaxWarning, stacklevel=2)
+    return table
 
 
 def assess(

@@ -54,8 +54,12 @@ def skill(prediction: np.ndarray, target: np.ndarray, rows: int) -> Skill:
 
 
 def is_useless(train: Skill, validation: Skill) -> bool:
-    """Nothing was learnt, or nothing carries over to new rows. A few validation rows get the benefit of the doubt."""
-    return not train.value >= USEFUL_SKILL or validation.value + validation.error < USEFUL_SKILL
+    """Nothing was learnt, or nothing carries over to new rows.
+
+    A few validation rows can hide a weak skill by chance, so they count only if they contradict the training rows.
+    """
+    contradicted = train.value - validation.value > 3 * validation.error
+    return not train.value >= USEFUL_SKILL or (contradicted and validation.value + validation.error < USEFUL_SKILL)
 
 
 def _loss(prediction: np.ndarray, target: np.ndarray) -> float:

@@ -11,12 +11,12 @@ from fairjax import __version__
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.certificate import attacker_limit
 from fairjax.evaluation.metrics import Performance
+from fairjax.evaluation.sizes import SMALL_GROUP
 from fairjax.report.charts import DRAWN_GROUPS, Axis, by_group, trade_off
 from fairjax.report.words import COLORS, LABELS, utility_column
 from fairjax.workflow.result import Result
 from fairjax.workflow.wording import GAP_NAMES, MEASURED, round_up
 
-SMALL_GROUP = 30  # held-out rows under which a rate is too rough to judge by
 SHOWN_CLASSES = 12
 MODELS = {
     "logistic": "a logistic regression",

@@ -27,9 +27,10 @@ def check_floor(
     least, ample = (rows_needed(gap, _delta(plan), other) for gap in (plan.max_gap, plan.max_gap / 2))
     whose = "of that group" if other >= least else "of each group"
     allows = f"which allow {round_up(best):g} at best" if best < 1 else "too few for any gap below 1"
+    first = "Merge small groups, raise --max-gap," if len(names) > 2 else "Raise --max-gap,"
     raise BudgetError(
         f"cannot certify a gap of {plan.max_gap:g}: group {name} has {rows:,} held-out rows{among}, {allows}. "
-        f"Merge small groups, raise --max-gap, or bring at least {_rough(least):,} held-out rows {whose}{among} "
+        f"{first} or bring at least {_rough(least):,} held-out rows {whose}{among} "
         f"(about {_rough(ample):,} leave room for a useful encoder)."
     )
 

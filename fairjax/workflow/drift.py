@@ -61,8 +61,8 @@ class Drift:
                 value = column.iloc[int(unseen.argmax())]
                 self._examples.setdefault(feature.column, "a missing value" if pd.isna(value) else repr(label(value)))
 
-    def shifts(self, source: str) -> Iterator[str]:
-        """A warning if some columns are distributed differently. It quotes no value."""
+    def shifts(self, source: str, *, checked: bool = False) -> Iterator[str]:
+        """A warning if some columns are distributed differently. It quotes no value; `checked` omits the advice."""
         shifts = {
             feature.column: shift
             for feature, entry, counts in zip(self._features, self._profile, self._counts, strict=True)
@@ -73,7 +73,7 @@ class Drift:
             yield (
                 f"The rows of {source} have drifted from the training rows in {listing(names)}: in {names[0]!r}, "
                 f"{shifts[names[0]]:.0%} of them would have to change to match. The bound may not hold for another "
-                "population. Check it with `fairjax certify`, or sweep again."
+                "population." + ("" if checked else " Check it with `fairjax certify`, or sweep again.")
             )
 
     def novelties(self, source: str) -> Iterator[str]:

@@ -12,10 +12,10 @@ from fairjax.data.splits import split
 from fairjax.data.tasks import HOLDOUT, Rows, Task, fit_outcomes, label_rows, prepare
 from fairjax.data.values import is_date, is_number, label
 from fairjax.evaluation import ATTACKERS, Audit, audit
+from fairjax.evaluation.sizes import small_groups
 from fairjax.workflow.alerts import Alerts
 from fairjax.workflow.budget import smallest_gap
 from fairjax.workflow.fitting import Plan
-from fairjax.workflow.guards import small_groups
 from fairjax.workflow.model import plain
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy")

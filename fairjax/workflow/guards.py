@@ -1,6 +1,6 @@
 """Warnings against a wrong answer that looks right. They read training rows, and of the others only their number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import chi2
@@ -13,7 +13,6 @@ from fairjax.data.values import listing
 SAMPLE_ROWS = 40_000
 BINS = 32
 GIVEAWAY = 0.85  # of the way from chance to perfect: a balanced accuracy of 0.925 for two classes
-SMALL_GROUP = 30  # held-out rows; with fewer, a rate is uncertain by more than 0.18
 CODE_WORDS = frozenset(("code", "type", "category", "zip", "zipcode", "postcode", "region", "state", "status", "race"))
 
 
@@ -26,19 +25,9 @@ def columns_left_out(left_out: dict[str, str]) -> Iterator[str]:
     constant = [name for name, reason in left_out.items() if reason in (EMPTY, CONSTANT)]
     for name, reason in left_out.items():
         if name not in constant:
-            yield f"Left out column {name!r}: {reason}. Name it in --features to keep it."
+            yield f"Left out column {name!r}: {reason}. To keep it, list it with the other features in --features."
     if constant:
         yield f"Left out {listing(constant)}: empty or constant in the training rows."
-
-
-def small_groups(names: Sequence[str], held_out: Sequence[int]) -> Iterator[str]:
-    small = [f"{name!r} ({rows})" for name, rows in zip(names, held_out, strict=True) if rows < SMALL_GROUP]
-    if small:
-        more = f" and {len(small) - 8} more" if len(small) > 8 else ""
-        yield (
-            f"Too small to judge, with under {SMALL_GROUP} held-out rows: group {', '.join(small[:8])}{more}. "
-            "Its gaps are mostly noise and it sets the bound for all. Merge small groups, or bring more rows."
-        )
 
 
 def giveaways(schema: Schema, sample: Batch) -> Iterator[str]:

@@ -42,7 +42,7 @@ def recheck(model: Model, table: Rows, point: int | None = None, notes: Iterable
     drift = Drift(coding.schema, model.profile)
     drift.add(table.frame.iloc[labelled.rows], batch.x)
     alerts.tell((*notes, *labelled.notes, *point_warnings(model, point)))
-    alerts.tell((*drift.shifts(table.source), *drift.novelties(table.source)))
+    alerts.tell((*drift.shifts(table.source, checked=True), *drift.novelties(table.source)))
     if absent := [name for name, rows in zip(names, counts, strict=True) if not rows]:
         alerts.tell([f"{table.source} has no rows of {listing(absent)}, so this check says nothing about them."])
     holds, verdict = _verdict(fresh, least, bound, GAP_NAMES[criterion])

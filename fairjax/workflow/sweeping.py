@@ -12,6 +12,7 @@ from fairjax.base import Batch
 from fairjax.data.schema import Schema
 from fairjax.data.tasks import Inputs, Prepared
 from fairjax.evaluation import Assessment, assess, audit, distance, strata_for
+from fairjax.evaluation.sizes import small_groups
 from fairjax.training import encode
 from fairjax.workflow import guards, wording
 from fairjax.workflow.alerts import Alerts
@@ -20,6 +21,7 @@ from fairjax.workflow.drift import profile_of
 from fairjax.workflow.fitting import Encoder, Plan, fit
 from fairjax.workflow.model import Model
 from fairjax.workflow.result import GroupRows, Origin, Result
+from fairjax.workflow.suitability import check_method, unreachable_budget
 
 DISTANCE_ROWS = 200_000
 
@@ -46,12 +48,13 @@ def train(
     progress: bool = False,
 ) -> Trained:
     """Refuse an impossible budget, pass on the reader's `notes`, warn of misleading columns if `guard`, and train."""
+    check_method(plan, data.arrays)
     rows, validation, test, layout = data.arrays
     groups, strata = test.s.argmax(axis=1), strata_for(plan.criterion, test.t)
     check_floor(plan, groups, strata, data.groups, data.labels)
     alerts = alerts or Alerts()
-    alerts.tell((*notes, *data.notes, *guards.columns_left_out(data.left_out)))
-    alerts.tell(guards.small_groups(data.groups, _sizes(test)))
+    alerts.tell((*unreachable_budget(plan), *notes, *data.notes, *guards.columns_left_out(data.left_out)))
+    alerts.tell(small_groups(data.groups, _sizes(test)))
     if guard and data.coding is not None:
         sample = guards.sample_of(rows)
         alerts.tell(guards.giveaways(data.coding.schema, sample))

@@ -10,6 +10,7 @@ from fairjax.evaluation import attacker_limit
 
 MEASURED = {"parity": "dp_gap", "odds": "eo_gap", "opportunity": "tpr_gap"}
 GAP_NAMES = {"parity": "parity gap", "odds": "equalised-odds gap", "opportunity": "equal-opportunity gap"}
+FEW_ROWS = 0.25  # a floor this high means a group of a few dozen held-out rows, or fewer
 AMONG = {
     "parity": "",
     "odds": ", among people with the same true outcome",
@@ -75,11 +76,15 @@ def no_point(table: pd.DataFrame, max_gap: float | None) -> str:
             "Train for more epochs, try other multipliers, or check that the columns say something about the target."
         )
     best = usable.loc[usable["certified_gap"].idxmin()]
-    if best["sigma"] == 0:
-        return f"{start}: {best['method']} adds no noise, so none of its points has a bound. Use the method certified."
+    if best["certified_gap"] >= 1:
+        cause, way_out = _why_unbounded(best)
+        return f"{start}: {cause}, so no useful point has a bound. {way_out}"
+    # More rows shrink only the floor, and the part of the distance that is sampling error, which is no larger.
+    rows_help = max_gap is None or best["distance"] - best["floor"] < max_gap
+    remedy = "bring more held-out rows" if rows_help else "sweep with multipliers that leak less"
     return (
         f"{start}: the smallest certified gap of a useful point is {round_up(best['certified_gap']):g} "
-        f"(point {best['point']}). Raise the budget to that, or bring more held-out rows."
+        f"(point {best['point']}). Raise the budget to that, or {remedy}."
     )
 
 
@@ -87,7 +92,7 @@ def promise(row: pd.Series, groups: Sequence[str]) -> str:
     """The bound of one point as a sentence, or why it has none."""
     gap, criterion = round_up(row["certified_gap"]), row["criterion"]
     if row["certified_gap"] >= 1:
-        cause = "the method adds no noise" if row["sigma"] == 0 else "it needs more held-out rows of some group"
+        cause, _ = _why_unbounded(row)
         return f"Not certified: {cause}, so nothing bounds the gap of a model trained on this representation."
     between = f"{groups[0]!r} and {groups[1]!r}" if len(groups) == 2 else f"any two of {listing(groups, 5)}"
     return (
@@ -95,6 +100,15 @@ def promise(row: pd.Series, groups: Sequence[str]) -> str:
         f"{between} more than {100 * gap:.1f} percentage points apart{AMONG[criterion]} "
         f"({GAP_NAMES[criterion]} at most {gap:g})."
     )
+
+
+def _why_unbounded(row: pd.Series) -> tuple[str, str]:
+    """Why a point's bound is 1, and the way out."""
+    if row["sigma"] == 0:
+        return "the method adds no noise", "Use the method certified."
+    if row["floor"] >= FEW_ROWS:
+        return "some group has too few held-out rows", "Bring more rows of the smallest groups, or merge groups."
+    return "the groups stay far apart", "Sweep with multipliers that leak less, or a smaller dimension."
 
 
 def _utility(row: pd.Series, raw: dict[str, float]) -> str:

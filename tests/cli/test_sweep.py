@@ -87,6 +87,7 @@ def test_a_budget_under_the_floor_is_refused_before_training(refused, swept, tmp
         ("t.csv --sensitive sex --multipliers -1,3", "negative"),
         ("t.csv --sensitive sex --multipliers a,b", "expected numbers"),
         ("t.csv --sensitive sex --max-gap 5", "0.05"),
+        ("t.csv --sensitive sex --method cfb", "needs a target to train on"),
         ("t.csv --sensitive sex --method nope", "nope"),
         ("t.csv --sensitive sex --criterion odds", "needs a target"),
         ("t.csv --sensitive sex --features age --drop job", "not both"),

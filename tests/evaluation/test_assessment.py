@@ -1,13 +1,15 @@
 import warnings
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from fairjax import Batch, InputError, certify, evaluate
+from fairjax import Batch, FairjaxWarning, InputError, certify, evaluate, methods, sweep
 from fairjax.evaluation import assess, attacker_limit, choose
+from fairjax.evaluation.downstream import Skill, is_useless
 
 # Column 0 is independent of the group, column 1 is the group plus noise, and the target depends on both.
 WEIGHTS = [[0, 0, 0], [3, 0, 0], [3, 0.4, 0], [3, 3, 0], [np.nan, 0, 0]]
@@ -186,3 +188,26 @@ def test_the_knee_is_where_more_leakage_stops_paying():
 def test_bad_input_is_refused(linear, change, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(*linear(WEIGHTS[:1]), **split(20) | change)
+
+
+@pytest.mark.parametrize(
+    ("train", "validation", "error", "useless"),
+    [(0.16, 0.03, 0.05, False), (0.16, 0.03, 0.01, True), (0.6, 0.03, 0.05, True), (0.05, 0.3, 0.05, True)],
+)
+def test_few_validation_rows_expose_overfitting_but_do_not_condemn_a_weak_point(train, validation, error, useless):
+    assert is_useless(Skill(train, 0.01), Skill(validation, error)) == useless
+
+
+def test_a_group_of_three_in_batches_of_32_breaks_nothing():
+    everyone = rows(1000, 0)
+    groups = everyone.s.argmax(axis=1)
+    groups[[0, 1, 999]] = 2
+    everyone = everyone._replace(s=np.eye(3)[groups])
+    train, test, method = everyone.take(slice(700)), everyone.take(slice(700, None)), methods.certified(pieces=0)
+    curve = sweep(method, train, [1.0], jax.random.key(0), epochs=5, batch_size=32)
+    assert np.isfinite(curve.loss).all()
+    with pytest.warns(FairjaxWarning, match=r"Too small to judge.*group 2 \(1\)"):
+        (point,) = evaluate(method, curve, train, test).to_dict("records")
+    assert (point["status"], point["certified_gap"]) == ("ok", 1)
+    assert 0.7 < point["accuracy_low"] < point["accuracy"] < point["accuracy_high"]
+    assert point["dp_gap_low"] <= point["dp_gap"] <= point["dp_gap_high"]

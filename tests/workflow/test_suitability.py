@@ -1,0 +1,35 @@
+import jax
+import numpy as np
+import pytest
+
+from fairjax import Batch, InputError, Layout, methods
+from fairjax.data.tasks import Arrays
+from fairjax.workflow.fitting import Plan
+from fairjax.workflow.suitability import check_method, unreachable_budget
+
+TWO = np.eye(2, dtype=np.float32)
+IMAGES = Batch(np.zeros((2, 28, 28, 3), np.float32), TWO, TWO)
+NO_TARGET = Batch(TWO, TWO)
+
+
+def refusal(function, *arguments):
+    try:
+        function(*arguments)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+@pytest.mark.parametrize("name", methods.NAMES)
+@pytest.mark.parametrize(
+    ("batch", "layout", "advice"), [(IMAGES, None, "Add --method cfb"), (NO_TARGET, Layout((0, 0)), "needs none")]
+)
+def test_a_method_is_refused_exactly_when_it_cannot_start(name, batch, layout, advice):
+    said = refusal(check_method, Plan(name, use_target=batch.t is not None), Arrays(batch, batch, batch, layout))
+    assert bool(said) == bool(refusal(jax.eval_shape, methods.NAMES[name]().init, jax.random.key(0), batch))
+    assert said is None or advice in said
+
+
+def test_a_budget_without_noise_is_pointed_out_before_training():
+    assert "adds no noise" in next(unreachable_budget(Plan("ce-optarl", max_gap=0.1)))
+    assert not [*unreachable_budget(Plan("ce-optarl")), *unreachable_budget(Plan("cfb", max_gap=0.1))]
