@@ -1,7 +1,4 @@
-"""The optimal logistic regression as a differentiable function of its inputs.
-
-Arrays inside are laid out with rows last, which is the fast way round when there are few features and classes.
-"""
+"""The optimal logistic regression as a differentiable function of its inputs."""
 
 import warnings
 from dataclasses import dataclass
@@ -10,11 +7,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, Scalar, ScalarLike
 
 from fairjax.errors import InputError
-from fairjax.losses.shapes import below_top, softmax_down, sum_down
+from fairjax.losses.logistic import TINY, ManyClasses, TwoClasses, Weights, dot, extent
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # jaxopt warns that it is unmaintained; `jax.lax.custom_root` could replace it
@@ -23,8 +20,7 @@ with warnings.catch_warnings():
 
 __all__ = ["SolverInfo", "optimal_logistic", "whiten"]
 
-_dot = partial(jnp.matmul, precision="highest")
-Weights = Float[Array, "d c"]
+Problem = type[TwoClasses] | type[ManyClasses]
 
 
 class SolverInfo(NamedTuple):
@@ -32,11 +28,6 @@ class SolverInfo(NamedTuple):
 
     converged: Array
     steps: Array
-
-
-@partial(jax.jit, static_argnames="max_steps")
-def _solve(z: Array, s: Array, l2: ScalarLike, init: Weights, max_steps: int) -> tuple[Weights, SolverInfo]:
-    return _argmin(max_steps, init, z.T, s.T, jnp.asarray(l2, z.dtype))
 
 
 def optimal_logistic(
@@ -73,130 +64,94 @@ def whiten(z: Float[Array, "n d"]) -> Float[Array, "n d"]:
     centred = z.T - z.T.mean(axis=1, keepdims=True)
     scaled = centred * jax.lax.rsqrt(jnp.mean(centred**2, axis=1, keepdims=True) + 1e-12)
     identity = jnp.eye(len(scaled), dtype=scaled.dtype)
-    factor = jnp.linalg.cholesky(_dot(scaled, scaled.T) / len(z) + 1e-5 * identity)
-    return _dot(solve_triangular(factor, identity, lower=True), scaled).T
+    factor = jnp.linalg.cholesky(dot(scaled, scaled.T) / len(z) + 1e-5 * identity)
+    return dot(solve_triangular(factor, identity, lower=True), scaled).T
 
 
-def _others(values: Float[Array, "c n"]) -> Float[Array, "c n"]:
-    """For each class the sum over the other classes: 1 − p without cancellation."""
-    return values[::-1] if len(values) == 2 else _dot(1 - jnp.eye(len(values), dtype=values.dtype), values)
-
-
-def _objective(weights: Weights, z: Array, s: Array, l2: Scalar) -> Scalar:
-    shifted = below_top(_dot(weights.T, z))
-    # log1p of the smaller terms alone keeps a tiny loss, as on separable rows, from rounding to zero.
-    rest = sum_down(jnp.where(shifted < 0, jnp.exp(shifted), 0)) + (sum_down((shifted == 0).astype(z.dtype)) - 1)
-    return jnp.sum(s * (jnp.log1p(rest)[None, :] - shifted)) + l2 * jnp.sum(weights**2)
-
-
-def _gradient(weights: Weights, z: Array, s: Array, l2: Scalar) -> Weights:
-    logits, total, classes = _dot(weights.T, z), sum_down(s)[None], len(s)
-    p = softmax_down(logits)
-    # Tiny logits would round away in p, so there p − s is summed in two parts: p − 1/c by its series, and 1/c − s.
-    tiny = jnp.abs(logits).max() < 1e-2
-    excess = jnp.where(tiny, logits, 0)
-    excess *= 1 + excess * (1 / 2 + excess * (1 / 6 + excess * (1 / 24 + excess / 120)))
-    above_even = (excess - sum_down(excess)[None] / classes) / sum_down(1 + excess)[None]
-    residual = jnp.where(tiny, total * above_even, p * _others(s) - s * _others(p))
-    return _dot(z, residual.T) + tiny * _dot(z, (total - classes * s).T) / classes + 2 * l2 * weights
-
-
-def _centre(weights: Weights) -> Weights:
-    return weights - weights.mean(axis=1, keepdims=True)
-
-
-def _hessian_solve(weights: Weights, z: Array, s: Array, l2: Scalar, right: Weights) -> tuple[Weights, Scalar]:
-    """H⁻¹·right, up to a shift of all classes alike, and the smallest pivot. The optimum sums to zero over classes.
-
-    Such a shift changes no probability, so that direction has next to no curvature. It is taken out of
-    the l2 term too and given unit curvature after H is scaled by its diagonal, which keeps float32 accurate.
-    """
-    (d, c), dtype = weights.shape, weights.dtype
-    p = softmax_down(_dot(weights.T, z))
-    same_class, same_feature = jnp.eye(c, dtype=dtype), jnp.eye(d, dtype=dtype)
-    weighted = p * sum_down(s)[None]
-    curvature = weighted[:, None, :] * jnp.where(same_class[:, :, None] > 0, _others(p)[None], -p[None])
-    hessian = jnp.einsum("kln,abn->akbl", curvature, z[:, None, :] * z[None, :, :], precision="highest")
-    hessian += 2 * l2 * jnp.einsum("ab,kl->akbl", same_feature, same_class - 1 / c)
-    scale = jnp.sqrt(jnp.einsum("akak->ak", hessian))
-    shift = scale / jnp.linalg.norm(scale, axis=1, keepdims=True)
-    scaled = hessian / jnp.einsum("ak,bl->akbl", scale, scale) + jnp.einsum(
-        "ab,ak,bl->akbl", same_feature, shift, shift
-    )
-    factor = jnp.linalg.cholesky(scaled.reshape(d * c, d * c) + 4 * jnp.finfo(dtype).eps * jnp.eye(d * c, dtype=dtype))
-    solution = cho_solve((factor, True), (right / scale).ravel()).reshape(d, c) / scale
-    return solution, jnp.diagonal(factor).min() ** 2
+@partial(jax.jit, static_argnames="max_steps")
+def _solve(z: Array, s: Array, l2: ScalarLike, init: Weights, max_steps: int) -> tuple[Weights, SolverInfo]:
+    rows = z.T, s.T, jnp.asarray(l2, z.dtype)
+    if s.shape[1] > 2:
+        return _argmin(ManyClasses, max_steps, init, *rows)
+    difference, info = _argmin(TwoClasses, max_steps, init[:, 1:] - init[:, :1], *rows)
+    return jnp.hstack([-difference, difference]) / 2, info
 
 
 class _State(NamedTuple):
     iter_num: Array
     error: Array
-    value: Array
     pivot: Array
 
 
 @dataclass(eq=False)
 class _Newton(jaxopt.base.IterativeSolver):
-    """Damped Newton. The problem is small and strongly convex, so a handful of steps solves it."""
+    """Damped Newton. The problem is small and strongly convex, so a handful of steps solves it.
 
+    `sizes` is the largest size of each feature, which bounds the logits without a pass over the rows.
+    """
+
+    problem: Problem
     maxiter: int
-    tol: float
+    tol: float = 0.0
     jit: bool = True
     unroll: bool = False
     verbose: bool = False
     implicit_diff: bool = False  # `_argmin` does it, to reuse the Hessian that is accurate in float32
 
-    def init_state(self, weights: Weights, z: Array, s: Array, l2: Scalar) -> _State:
-        infinity = jnp.asarray(jnp.inf, z.dtype)
-        return _State(jnp.zeros((), jnp.int32), infinity, _objective(weights, z, s, l2), infinity)
+    def init_state(self, weights: Weights, *_: Array) -> _State:
+        infinity = jnp.asarray(jnp.inf, weights.dtype)
+        return _State(jnp.zeros((), jnp.int32), infinity, infinity)
 
-    def optimality_fun(self, weights: Weights, z: Array, s: Array, l2: Scalar) -> Weights:
-        return _gradient(weights, z, s, l2)
+    def optimality_fun(self, weights: Weights, sizes: Array, *rows: Array) -> Weights:
+        return self._gradient(weights, sizes, *rows)[0]
 
-    def update(self, weights: Weights, state: _State, z: Array, s: Array, l2: Scalar) -> jaxopt.base.OptStep:
-        gradient = self.optimality_fun(weights, z, s, l2)
-        step, pivot = _hessian_solve(weights, z, s, l2, gradient)
-        step = _centre(step)
-        decrement = jnp.abs(jnp.vdot(gradient, step, precision="highest"))
-        reach = jnp.abs(_dot(step.T, z)).max()
+    def update(self, weights: Weights, state: _State, sizes: Array, z: Array, s: Array, l2: Scalar) -> Any:
+        gradient, magnitude = self._gradient(weights, sizes, z, s, l2)
+        step, pivot = self.problem.solve(weights, z, s, l2, gradient)
+        step = self.problem.centre(step)
+        decrement, reach = jnp.abs(jnp.sum(gradient * step)), extent(step, sizes)
 
-        def rejected(trial: tuple[Scalar, Scalar]) -> Array:
-            size, value = trial  # a step that moves no logit by more than 1/2 always descends
-            return (size * reach > 0.5) & ~(value <= state.value - 1e-4 * size * decrement) & (size > 1e-12)
+        def halve(trial: tuple[Scalar, Array]) -> tuple[Scalar, Array]:
+            size = trial[0] / 2
+            # The objective is convex, so a step descends if it ends still going downhill.
+            downhill = jnp.sum(self.optimality_fun(weights - size * step, sizes, z, s, l2) * step) >= 0
+            return size, (size * reach > self.problem.safe) & ~downhill & (size > 1e-12)
 
-        def attempt(size: Scalar) -> tuple[Scalar, Scalar]:
-            return size, _objective(weights - size * step, z, s, l2)
-
-        size, value = jax.lax.while_loop(rejected, lambda trial: attempt(trial[0] / 2), attempt(jnp.ones((), z.dtype)))
+        doubtful = reach > self.problem.safe
+        size, _ = jax.lax.while_loop(lambda trial: trial[1], halve, ((1 + doubtful).astype(z.dtype), doubtful))
         # The decrement alone overlooks an absent group, whose logits matter little to the objective.
-        error = jnp.maximum(jnp.sqrt(decrement / state.value), reach / (1 + jnp.abs(_dot(weights.T, z)).max()))
-        moved = jnp.where(jnp.isfinite(value), weights - size * step, weights)
-        return jaxopt.base.OptStep(moved, _State(state.iter_num + 1, error, value, pivot))
+        error = jnp.maximum(jnp.sqrt(decrement / magnitude), reach / (1 + extent(weights, sizes)))
+        moved = jnp.where(jnp.isfinite(error), weights - size * step, weights)
+        return jaxopt.base.OptStep(moved, _State(state.iter_num + 1, error, pivot))
+
+    def _gradient(self, weights: Weights, sizes: Array, *rows: Array) -> tuple[Weights, Scalar]:
+        z, s, l2 = rows
+        return self.problem.gradient(weights, z, s, l2, extent(weights, sizes) < TINY)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _argmin(max_steps: int, init: Weights, z: Array, s: Array, l2: Scalar) -> tuple[Weights, SolverInfo]:
-    eps = float(jnp.finfo(z.dtype).eps)
-    init = _centre(init)
-    start = jnp.where(_objective(init, z, s, l2) < s.sum() * jnp.log(len(s)), init, 0)  # unless zero is better
-    solver = _Newton(max_steps, tol=eps**0.5)  # the error is measured before the last step, which squares it
-    weights, state = solver.run(start, z, s, l2)
-    return weights, SolverInfo((state.error <= solver.tol) & (state.pivot > 1000 * eps), state.iter_num)
+def _forward(problem: Problem, max_steps: int, init: Weights, z: Array, s: Array, l2: Scalar) -> tuple[Any, Any]:
+    eps, init, sizes = float(jnp.finfo(z.dtype).eps), problem.centre(init), jnp.abs(z).max(axis=1)
+    promising = problem.hinge(init, z, s) + l2 * jnp.sum(init**2) / 2 < s.sum() * jnp.log(len(s))  # beside zero
+    solver = _Newton(problem, max_steps, tol=eps**0.5)  # the error is measured before the last step, which squares it
+    weights, state = solver.run(jnp.where(promising, init, 0), sizes, z, s, l2)
+    info = SolverInfo((state.error <= solver.tol) & (state.pivot > 1000 * eps), state.iter_num)
+    return (weights, info), (weights, sizes, z, s, l2)
 
 
-def _argmin_forward(max_steps: int, init: Weights, *problem: Array) -> tuple[tuple[Weights, SolverInfo], Any]:
-    weights, info = _argmin(max_steps, init, *problem)
-    return (weights, info), (weights, *problem)
-
-
-def _argmin_backward(max_steps: int, saved: Any, cotangents: Any) -> tuple[Array | None, ...]:
-    weights, z, s, l2 = saved
+def _backward(problem: Problem, max_steps: int, saved: Any, cotangents: Any) -> tuple[Array | None, ...]:
+    weights, sizes, z, s, l2 = saved
 
     def solve(_: Any, right: Weights) -> Weights:
         # Left uncentred: the shift changes no gradient, and an absent group's huge entry would swamp the others.
-        return _hessian_solve(weights, z, s, l2, _centre(right))[0]
+        return problem.solve(weights, z, s, l2, problem.centre(right))[0]
 
-    return None, *jaxopt.implicit_diff.root_vjp(_gradient, weights, (z, s, l2), cotangents[0], solve)
+    condition = _Newton(problem, max_steps).optimality_fun
+    return None, *jaxopt.implicit_diff.root_vjp(condition, weights, (sizes, z, s, l2), cotangents[0], solve)[1:]
 
 
-_argmin.defvjp(_argmin_forward, _argmin_backward)
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _argmin(problem: Problem, max_steps: int, init: Weights, z: Array, s: Array, l2: Scalar) -> Any:
+    return _forward(problem, max_steps, init, z, s, l2)[0]
+
+
+_argmin.defvjp(_forward, _backward)

@@ -24,6 +24,8 @@ def categorical_log_likelihood(logits: Float[Array, "n c"], one_hot: Float[Array
 def bernoulli_log_likelihood(logits: Float[Array, "n ..."], values: Float[Array, "n ..."]) -> Float[Array, " n"]:
     """Independent Bernoulli variables with means sigmoid(logits). Values lie in [0, 1], as pixels do."""
     check_alike(logits=logits, values=values)
+    if logits.shape[1:] == (1,):  # a CPU reduces very slowly when the last axis has length one
+        logits, values = logits[:, 0], values[:, 0]
     return sum_per_row(values * logits - jax.nn.softplus(logits))
 
 
