@@ -1,12 +1,12 @@
 """Where the points go: sharded over every device of every host, and within a device in chunks that run under `vmap`."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.core import ShapedArray
 from jax.experimental import multihost_utils
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -15,7 +15,7 @@ from jaxtyping import Array, PyTree
 from fairjax.base import Batch
 from fairjax.training.epoch import Point, Trainer
 
-CPU_CACHE_BYTES = 1 << 20  # what one array of a step may take, over a chunk, and still stay near the core
+CPU_CACHE_BYTES = 2 << 20  # what one array of a step may take, over a chunk, and still stay near the core
 ACCELERATOR_BYTES = 8 << 30  # assumed when a device does not report its memory
 POINTS, EVERYWHERE = PartitionSpec("points"), PartitionSpec()
 
@@ -107,17 +107,18 @@ def _step_bytes(trainer: Trainer, structure: Any, shapes: tuple[jax.ShapeDtypeSt
             traced.jaxpr, {id(variable) for variable in traced.jaxpr.invars[: len(jax.tree.leaves(point.model))]}
         )
     )
-    return 4 * max(sizes), 4 * sum(sizes)
+    return max(sizes), sum(sizes)
 
 
 def _array_sizes(jaxpr: Jaxpr, varying: set[int] | None) -> Iterator[int]:
-    """Sizes of the arrays that depend on the model; the others are shared by the points of a chunk."""
+    """Bytes of the arrays that depend on the model; the others are shared by the points of a chunk."""
     for equation in jaxpr.eqns:
         if varying is not None:
             if varying.isdisjoint(map(id, equation.invars)):
                 continue
             varying.update(map(id, equation.outvars))
-        yield from (math.prod(getattr(variable.aval, "shape", ())) for variable in equation.outvars)
+        arrays = (variable.aval for variable in equation.outvars if isinstance(variable.aval, ShapedArray))
+        yield from (array.size * array.dtype.itemsize for array in arrays)
         if equation.primitive.name != "custom_vmap_call":  # whose models take turns
             for inner in jaxprs_in_params(equation.params):
                 yield from _array_sizes(inner, None)

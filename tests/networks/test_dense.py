@@ -10,7 +10,7 @@ from fairjax.networks.tables import Indicators, TableEncoder, codes_as_numbers
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize(("hidden", "outputs"), [((100,), 2), ((9, 100), 1), ((100,), 30), ((), 2)])
+@pytest.mark.parametrize(("hidden", "outputs"), [((100,), 2), ((9, 100), 4), ((8,), 1), ((100,), 30), ((), 2)])
 def test_the_mlp_and_its_gradients_equal_the_textbook_form(hidden, outputs):
     rng, network = np.random.default_rng(0), MLP(hidden, outputs)
     x = rng.normal(size=(3, 256, 5))
@@ -22,7 +22,9 @@ def test_the_mlp_and_its_gradients_equal_the_textbook_form(hidden, outputs):
         return x
 
     def both(apply):
-        return jax.jit(jax.vmap(jax.value_and_grad(lambda *a: jnp.sin(apply(*a)).sum(), (0, 1))))(params, x)
+        """With the input's gradient and without, which take different paths."""
+        forms = [jax.vmap(jax.value_and_grad(lambda *a: jnp.sin(apply(*a)).sum(), of)) for of in [0, (0, 1)]]
+        return jax.jit(lambda *a: [form(*a) for form in forms])(params, x)
 
     with jax.enable_x64():
         found, expected = both(lambda params, x: network.apply(params, x, train=True)), both(textbook)
@@ -50,3 +52,11 @@ def test_the_table_encoder_copes_with_outliers_constants_and_many_categories():
     variables["params"]["embedding2"] += 1
     far, farther, unseen = jax.jit(network.apply)(variables, np.array([[9, 1, 49_999], [1e30, 7, 0], [9, 1, -1]]))
     assert far == farther != unseen
+
+
+def test_an_output_that_the_gradient_does_not_reach_does_no_harm():
+    network, x = MLP((100,), 1), np.ones((256, 2))
+    params = jax.tree.map(lambda leaf: np.ones(leaf.shape), jax.eval_shape(network.init, KEY, x))
+    gradient, output = jax.grad(lambda x: (x.sum(), network.apply(params, x, train=True)), has_aux=True)(x)
+    np.testing.assert_array_equal(gradient, 1)
+    np.testing.assert_array_equal(output, 301)
