@@ -96,18 +96,19 @@ PAPER = Preset(
     ),
 )
 
-# The tables as published; the images with fewer points, and smaller batches, which need far fewer epochs.
+# The tables train as published. The images get fewer points, and smaller batches, which need far fewer epochs.
 CPU = replace(
     PAPER,
     sweeps=_changed(
         PAPER.sweeps,
         {
             "mnist-cfb": {"points": 8, "epochs": 10, "batch_size": 128, "rate": 2e-3},
-            "mnist-cpf": {"points": 6, "epochs": 5, "batch_size": 128, "rate": 2e-3},
+            "mnist-cpf": {"points": 4, "epochs": 3, "batch_size": 128, "rate": 3e-3, "rows": 20_000},
             "mnist-example": {"epochs": 1, "batch_size": 32, "rate": 1e-2, "rows": 48_000},
         },
     ),
-    mine=PAPER.mine | {"image": Mine(300, 64)},
+    mine=dict.fromkeys(PAPER.mine, Mine(1000, 256)) | {"image": Mine(100, 64)},
+    forest_step=5,
 )
 
 QUICK = Preset(
@@ -129,7 +130,7 @@ QUICK = Preset(
         for contest in PAPER.contests
         if not contest.group_in_inputs
     ),
-    forest_step=5,
+    forest_step=10,
 )
 
 # Checks that the scripts run, on generated data. Its figures mean nothing.

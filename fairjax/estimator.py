@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairjax.data.frames import as_table, check_rows, id_column, labelled_table, read_like
+from fairjax.data.reading import notes_on
 from fairjax.data.tasks import Rows, prepare
 from fairjax.errors import BudgetError, InputError
 from fairjax.workflow import sweeping
@@ -33,6 +34,10 @@ IN_PYTHON = {
     "--categorical": "give the column the dtype 'category' (pandas.cut makes bands)",
     "--drop": "drop the column from X",
     "--features": "no option keeps an id: derive a feature from it",
+    "--missing": "replace the value with NaN",
+    "--decimal": "convert the column with pandas.to_numeric",
+    "--dayfirst": "convert the column with pandas.to_datetime",
+    "--positive": "pass y == label",
     "COL=VALUE": "compare the column with the value",
 }
 
@@ -119,7 +124,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
             )
             y = release.draw(table.frame, table.source, None if ids is None else id_column(ids))
         drift = (*release.drift.shifts(table.source), *release.drift.novelties(table.source))
-        Alerts(_in_python).tell((*table.notes, *point_warnings(self._model, self.point_), *drift))
+        notes = notes_on(table, self._model.columns_read)
+        Alerts(_in_python).tell((*notes, *point_warnings(self._model, self.point_), *drift))
         return y
 
     def fit_transform(self, X: Any, y: Any = None, *, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:

@@ -4,6 +4,7 @@ import io
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,8 +16,9 @@ from fairjax.cli.commands import read_options
 from fairjax.cli.printing import say, say_table, tell
 from fairjax.data import datasets
 from fairjax.data.downloads import sha256_of
-from fairjax.data.reading import ReadOptions, notes_on, read_table
+from fairjax.data.reading import ReadOptions, Table, notes_on, read_table
 from fairjax.data.tasks import HOLDOUT, Prepared, Rows, Task, prepare
+from fairjax.data.values import listing
 from fairjax.data.writing import write_csv
 from fairjax.errors import BudgetError, InputError
 from fairjax.workflow import folder, sweeping
@@ -54,7 +56,7 @@ def sweep(arguments: Namespace) -> None:
     )
     if not _writes_results(arguments):
         return
-    tell(f"Attacking and certifying {len(trained.encoder.curve.multiplier)} points.")
+    tell(f"Attacking and certifying {plan.size} point{'s' * (plan.size > 1)}.")
     assessment, model = sweeping.judge(trained, origin, conventions)
     result = sweeping.summarise(trained, assessment, origin)
     kept = folder.write_results(out, model, _files(result))
@@ -125,8 +127,20 @@ def _from_file(arguments: Namespace) -> Loaded:
     # How a column was read may be why it was left out unasked.
     used = (*(data.coding.used if data.coding else ()), *data.left_out)
     notes = [note for read in tables for note in notes_on(read, used)]
+    if arguments.labels and arguments.table.suffix.lower() == ".npy" and not task.features:
+        notes += _labels_as_features(table, used=data.coding.schema.columns if data.coding else ())
     held_out = f"the rows of {test.source}" if test else _at_random(arguments)
     return Loaded(data, Origin(table.source, sha256, held_out, guesses=table.guesses), table.conventions, notes)
+
+
+def _labels_as_features(table: Table, used: Collection[str]) -> Iterator[str]:
+    """Beside an embedding, a column with no role is more likely an outcome than a feature."""
+    beside = table.frame.columns[len(table.conventions["layout"]["names"]) :]
+    if found := [name for name in beside if name in used]:
+        yield (
+            f"The encoder reads {listing(found)} of the labels as well as the array, so a release will need --labels. "
+            "To encode the array alone, use --drop."
+        )
 
 
 def _at_random(arguments: Namespace) -> str:

@@ -103,6 +103,7 @@ def suggestion(wanted: str, options: Sequence[str], plural: str) -> str:
 def require_columns(frame: pd.DataFrame, names: Iterable[str], source: str) -> None:
     absent = [name for name in dict.fromkeys(names) if name not in frame.columns]
     if absent:
-        raise InputError(
-            f"{source} has no column {listing(absent)}. {suggestion(absent[0], list(frame.columns), 'columns')}"
-        )
+        way_out = suggestion(absent[0], list(frame.columns), "columns")
+        if source.lower().endswith(".npy"):
+            way_out += " Named columns go beside an array with --labels."
+        raise InputError(f"{source} has no column {listing(absent)}. {way_out}")

@@ -12,5 +12,5 @@ def small_groups(names: Sequence[str | int], held_out: Sequence[int]) -> Iterato
         more = f" and {len(small) - 8} more" if len(small) > 8 else ""
         yield (
             f"Too small to judge, with under {SMALL_GROUP} held-out rows: group {', '.join(small[:8])}{more}. "
-            f"Its gaps are mostly noise and it sets the bound for all. {way_out}."
+            f"Such a group's gaps are mostly noise, and it sets the bound for all. {way_out}."
         )

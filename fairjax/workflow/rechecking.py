@@ -65,7 +65,8 @@ def recheck(model: Model, table: Rows, point: int | None = None, notes: Iterable
 def _verdict(fresh: Certificate, least: float, bound: float, gap: str) -> tuple[bool | None, str]:
     saved, own = f"bound of {round_up(bound):g}", f"By themselves they certify {round_up(fresh.gap):g}."
     if bound >= 1:
-        return None, f"This point has no bound to check. These rows certify {round_up(fresh.gap):g}."
+        afresh = f" These rows certify {round_up(fresh.gap):g}." if fresh.gap < 1 else ""
+        return None, f"This point has no bound to check.{afresh}"
     if least > bound:
         return False, (
             f"The {saved} does not hold on these rows: a model of the representation reaches a {gap} of at least "

@@ -21,7 +21,7 @@ from fairjax.workflow.drift import profile_of
 from fairjax.workflow.fitting import Encoder, Plan, fit
 from fairjax.workflow.model import Model
 from fairjax.workflow.result import GroupRows, Origin, Result
-from fairjax.workflow.suitability import check_method, unreachable_budget
+from fairjax.workflow.suitability import check_method, slow_start, unreachable_budget
 
 DISTANCE_ROWS = 200_000
 
@@ -53,7 +53,8 @@ def train(
     groups, strata = test.s.argmax(axis=1), strata_for(plan.criterion, test.t)
     check_floor(plan, groups, strata, data.groups, data.labels)
     alerts = alerts or Alerts()
-    alerts.tell((*unreachable_budget(plan), *notes, *data.notes, *guards.columns_left_out(data.left_out)))
+    alerts.tell((*unreachable_budget(plan), *slow_start(plan, layout)))
+    alerts.tell((*notes, *data.notes, *guards.columns_left_out(data.left_out)))
     alerts.tell(small_groups(data.groups, _sizes(test)))
     if guard and data.coding is not None:
         sample = guards.sample_of(rows)

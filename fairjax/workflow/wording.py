@@ -61,6 +61,8 @@ def verdict(
     choice = (
         "is at the knee of the curve" if max_gap is None else f"is the most useful within the budget of {max_gap:g}"
     )
+    if max_gap is None and (table["status"] == "ok").sum() == 1:
+        choice = "is the only useful one"
     sentences = (promise(row, groups), f"Point {chosen} {choice}.", _utility(row, raw), _attack(row, groups, raw))
     return tuple(filter(None, sentences))
 

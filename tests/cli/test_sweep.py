@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from fairjax.cli.arguments import parse
+from fairjax.cli.sweep import _from_file
 from fairjax.workflow import sweeping
 from fairjax.workflow.model import Model
 
@@ -171,3 +173,13 @@ def test_a_named_dataset_for_privacy_scores_its_target_without_training_on_it(cl
     assert pd.read_csv(tmp_path / "curve.csv")["auc"].notna().all()
     assert Model.load(tmp_path).encoder.scorer is None
     assert "synthetic" in (tmp_path / "report.html").read_text().lower()
+
+
+def test_spare_labels_beside_an_array_are_not_encoded_silently(refused, swept, tmp_path):
+    np.save(tmp_path / "x.npy", swept.old[["age", "amount"]].to_numpy(float))
+    swept.old[["sex", "approved"]].to_csv(tmp_path / "labels.csv", index=False)
+    words = [str(tmp_path / "x.npy"), "--sensitive", "sex", "--out", str(tmp_path)]
+    assert "beside an array with --labels" in refused("sweep", tmp_path / "x.npy", "--sensitive sex --out", tmp_path)
+    words = ["sweep", *words, "--labels", str(tmp_path / "labels.csv")]
+    assert "reads 'approved' of the labels" in _from_file(parse(words)).notes[0]
+    assert _from_file(parse([*words, "--target", "approved"])).notes == []

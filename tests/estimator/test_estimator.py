@@ -189,3 +189,13 @@ NOISY = dict.fromkeys(("check_estimators_pickle", "check_fit_idempotent"), "comp
 @parametrize_with_checks([WithGroups(points=1, epochs=1)], expected_failed_checks=lambda _: NOISY)
 def test_scikit_learns_checks(estimator, check, untrained):
     check(estimator)
+
+
+def test_warnings_concern_the_columns_read_and_advise_in_python(fitted):
+    income = NEW["income"].astype(object)
+    rows = NEW.assign(remark=["Late", "late"] * 2000, income=income.mask(income.index == 1000, "much"))
+    with pytest.warns(FairjaxWarning) as told:
+        fitted.transform(rows)
+    messages = " ".join(str(warning.message) for warning in told)
+    assert "In Python, replace the value with NaN" in messages
+    assert "remark" not in messages

@@ -5,7 +5,7 @@ import pytest
 from fairjax import Batch, InputError, Layout, methods
 from fairjax.data.tasks import Arrays
 from fairjax.workflow.fitting import Plan
-from fairjax.workflow.suitability import check_method, unreachable_budget
+from fairjax.workflow.suitability import check_method, slow_start, unreachable_budget
 
 TWO = np.eye(2, dtype=np.float32)
 IMAGES = Batch(np.zeros((2, 28, 28, 3), np.float32), TWO, TWO)
@@ -33,3 +33,8 @@ def test_a_method_is_refused_exactly_when_it_cannot_start(name, batch, layout, a
 def test_a_budget_without_noise_is_pointed_out_before_training():
     assert "adds no noise" in next(unreachable_budget(Plan("ce-optarl", max_gap=0.1)))
     assert not [*unreachable_budget(Plan("ce-optarl")), *unreachable_budget(Plan("cfb", max_gap=0.1))]
+
+
+def test_many_categorical_columns_are_pointed_out_if_a_network_reads_them():
+    assert "101 columns" in next(slow_start(Plan(use_target=False), Layout((2,) * 101)))
+    assert not [*slow_start(Plan(), Layout((2,) * 101)), *slow_start(Plan("cpf"), Layout((0,) * 768))]
