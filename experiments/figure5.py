@@ -30,7 +30,7 @@ def run(study: Study) -> None:
     table = pd.DataFrame({"color": colors.argmax(axis=1), "embedding": name})
     for panel, images, letter in zip(axes[3:], (test.x, y), "xy", strict=True):
         table[[f"{letter}0", f"{letter}1"]] = places = _embed(_flat(images[:EMBEDDED]), name)
-        panel.scatter(*places.T, c=0.85 * colors, s=4, linewidths=0)
+        panel.scatter(places[:, 0], places[:, 1], c=0.85 * colors, s=4, linewidths=0)
         panel.set(title=f"{name} of {letter.upper()}", xticks=[], yticks=[])
     study.write("figure5", table, figure)
 

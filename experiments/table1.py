@@ -12,7 +12,7 @@ from experiments.contest import Entry, entries
 from experiments.study import Study
 
 # The paper's, the tightest first. Nine even age bands have a far lower majority rate than Heritage Health's.
-CUT_OFFS = {
+CUT_OFFS: dict[str, dict[str, tuple[float, ...]]] = {
     "adult": {"s_accuracy": (0.68, 0.69, 0.70), "dp_gap": (0.10, 0.15, 0.20)},
     "compas": {"s_accuracy": (0.98, 0.99, 1.00), "dp_gap": (0.10, 0.15, 0.20)},
     "german": {"s_accuracy": (0.90, 0.95, 1.00), "dp_gap": (0.02, 0.03, 0.04)},

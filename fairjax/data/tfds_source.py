@@ -55,7 +55,7 @@ def _read(source: Iterable[Mapping[str, Any]], names: list[str]) -> dict[str, np
 
 
 def _flattened(features: Any, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in features.items():
         flat |= _flattened(value, f"{prefix}{name}/") if hasattr(value, "items") else {prefix + name: value}
     return flat

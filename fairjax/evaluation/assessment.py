@@ -82,7 +82,7 @@ def evaluate(
     table = assess(method, curve, train, test, validation=validation, **options).table
     groups = [np.asarray(batch.s).argmax(axis=1) for batch in (train, test)]
     present = np.union1d(*groups).tolist()
-    for message in small_groups(present, [np.count_nonzero(groups[1] == group) for group in present]):
+    for message in small_groups(present, [int(np.sum(groups[1] == group)) for group in present]):
         warnings.warn(message, FairjaxWarning, stacklevel=2)
     return table
 

@@ -52,9 +52,9 @@ def _native_transposed(x: Images, kernel: Kernel, stride: int, shape: Shape) -> 
     return jax.linear_transpose(lambda image: _native(image, kernel, stride), like)(x)[0]
 
 
-def _corners(grid: Shape, stride: int) -> np.ndarray:
+def _corners(grid: Shape, stride: int) -> Array:
     """Where the patch of each output position starts: (positions, 4)."""
-    return stride * np.indices((*grid[:2], 1, 1), np.int32).reshape(4, -1).T
+    return jnp.asarray(stride * np.indices((*grid[:2], 1, 1), np.int32).reshape(4, -1).T)
 
 
 def _patch(x: Images, corner: Array, size: int) -> Float[Array, "patch n"]:
