@@ -11,6 +11,7 @@ from fairjax.evaluation import distance
 MOST_ROWS = 50_000
 FEWEST_ROWS = 20  # a smaller group shows only noise
 SPARE_SHARE = 0.25  # of the points, which show the rest of the curve when there is a budget
+FEW_POINTS = 6  # with fewer around a budget, none can be spent on the edges of its window
 
 
 def default_multipliers(ends: tuple[float, float], count: int) -> np.ndarray:
@@ -45,12 +46,13 @@ def place(ends: tuple[float, float], pilot: np.ndarray, count: int, room: float 
     along = np.linspace(0, 1, 201)
     leakage = np.interp(along, np.linspace(0, 1, len(pilot))[known], np.minimum.accumulate(pilot[known][::-1])[::-1])
 
-    def spread(low: float, high: float, points: int, even_share: float) -> np.ndarray:
+    def spread(low: float, high: float, points: int, even_share: float, edges: bool = True) -> np.ndarray:
         # Evenly in leakage, and in part in the multiplier itself, for stretches where leakage is flat.
         positions = np.linspace(low, high, 201)
         rise = np.interp(positions, along, leakage) - np.interp(low, along, leakage)
         scale = (1 - even_share) * rise / (rise[-1] + 1e-9) + even_share * along
-        return np.interp(scale[-1] * _evenly(points), scale, positions)
+        shares = _evenly(points) if edges else (np.arange(points) + 0.5) / points
+        return np.interp(scale[-1] * shares, scale, positions)
 
     if room is None:
         return _at(ends, spread(0, 1, count, even_share=0.25))
@@ -59,9 +61,11 @@ def place(ends: tuple[float, float], pilot: np.ndarray, count: int, room: float 
     low, high = np.interp([room - margin, max(room, leakage[0]) + margin], leakage + 1e-9 * along, along)
     low, high = min(low, 0.9), max(high, 0.1)
     spare = int(SPARE_SHARE * count)
-    tight = [0.0] if spare and low > 0 else []  # the safest point, in case the window misses
+    edges = count - spare >= FEW_POINTS
+    tight = [0.0] if spare and (low > 0 or not edges) else []  # the safest point, in case the window misses
     loose = spread(high, 1, spare - len(tight) + 1, even_share=0.25)[1:] if high < 1 else np.zeros(0)
-    return _at(ends, np.concatenate([tight, spread(low, high, count - len(tight) - len(loose), even_share=0.5), loose]))
+    near = spread(low, high, count - len(tight) - len(loose), even_share=0.5, edges=edges)
+    return _at(ends, np.concatenate([tight, near, loose]))
 
 
 def _evenly(count: int) -> np.ndarray:

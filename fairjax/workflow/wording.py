@@ -84,6 +84,8 @@ def no_point(table: pd.DataFrame, max_gap: float | None) -> str:
     # More rows shrink only the floor, and the part of the distance that is sampling error, which is no larger.
     rows_help = max_gap is None or best["distance"] - best["floor"] < max_gap
     remedy = "bring more held-out rows" if rows_help else "sweep with multipliers that leak less"
+    if max_gap is not None and (table["certified_gap"] <= max_gap).any():
+        remedy = "train more points for more epochs, since those within it have collapsed"
     return (
         f"{start}: the smallest certified gap of a useful point is {round_up(best['certified_gap']):g} "
         f"(point {best['point']}). Raise the budget to that, or {remedy}."

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,6 +26,12 @@ def test_with_a_budget_most_points_lie_near_it_on_both_sides():
     assert np.sum((placed > 0.025) & (placed <= 0.05)) >= 4
     assert np.sum((placed > 0.05) & (placed < 0.075)) >= 4
     np.testing.assert_allclose(placed[[0, -1]], PILOT[[0, -1]])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_a_few_points_are_not_spent_on_the_extremes_when_the_pilot_is_noisy(count):
+    placed = leakage(place(ENDS, PILOT, count, 0.15, 0.08))
+    assert np.any((placed > 0.03) & (placed <= 0.16))
 
 
 @given(

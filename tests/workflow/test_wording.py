@@ -20,3 +20,10 @@ def test_the_advice_for_an_unmet_budget_fits_its_cause(sigma, distance, floor, a
     message = no_point(pd.DataFrame([point]), 0.05)
     assert advice in message
     assert ("Raise the budget" in message) == (gap < 1)
+
+
+def test_a_budget_that_only_collapsed_points_meet_says_so():
+    points = {"point": [0, 1], "status": ["collapsed", "ok"], "distance": [0, 0.21], "certified_gap": [0.08, 0.29]}
+    message = no_point(pd.DataFrame(points).assign(sigma=1, floor=0.08), 0.2)
+    assert "is 0.29 (point 1)" in message
+    assert "more points for more epochs, since those within it have collapsed" in message
