@@ -96,19 +96,18 @@ PAPER = Preset(
     ),
 )
 
-# The tables train as published. The images get fewer points, and smaller batches, which need far fewer epochs.
+# The tables are as in PAPER. The images get fewer points, and smaller batches, which need far fewer epochs.
 CPU = replace(
     PAPER,
     sweeps=_changed(
         PAPER.sweeps,
         {
-            "mnist-cfb": {"points": 8, "epochs": 10, "batch_size": 128, "rate": 2e-3},
-            "mnist-cpf": {"points": 4, "epochs": 3, "batch_size": 128, "rate": 3e-3, "rows": 20_000},
+            "mnist-cfb": {"points": 12, "epochs": 15, "batch_size": 128, "rate": 2e-3},
+            "mnist-cpf": {"points": 6, "epochs": 5, "batch_size": 128, "rate": 3e-3},
             "mnist-example": {"epochs": 1, "batch_size": 32, "rate": 1e-2, "rows": 48_000},
         },
     ),
-    mine=dict.fromkeys(PAPER.mine, Mine(1000, 256)) | {"image": Mine(100, 64)},
-    forest_step=5,
+    mine=PAPER.mine | {"colored-mnist": Mine(2000, 512), "image": Mine(200, 64)},
 )
 
 QUICK = Preset(
