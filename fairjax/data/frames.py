@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from fairjax.data.reading import Table, tidy_frame
 from fairjax.data.tasks import MIN_ROWS, Inputs, Task
+from fairjax.data.values import is_number
 from fairjax.errors import InputError
 
 
@@ -54,7 +55,7 @@ def _length(name: str, value: Any) -> int:
 
 
 def labelled_table(X: pd.DataFrame | np.ndarray, y: Any, sensitive: Any) -> tuple[Table, Task, Inputs]:
-    """X with the groups and the target as further columns. One of X's own with the same name is replaced."""
+    """X with the groups and the target as further columns. One of X's own that they are made from is replaced."""
     named = isinstance(X, pd.DataFrame)
     table = tidy_frame(_with_text_names(X), "X")
     inputs, frame, notes = Inputs(tuple(table.frame.columns), named), table.frame, list(table.notes)
@@ -64,6 +65,11 @@ def labelled_table(X: pd.DataFrame | np.ndarray, y: Any, sensitive: Any) -> tupl
             continue
         taken = [name for role in roles for name in role]
         part = _columns(values, source, default, free=[name for name in inputs.names if named], taken=[*frame, *taken])
+        # pandas passes a column's name on to anything computed from it, such as a score with other terms.
+        if source == "y" and any(
+            name in frame and not _recodes(made, frame[name]) for name, made in part.frame.items()
+        ):
+            part = _columns(values, source, default, free=[], taken=[*frame, *taken])
         notes += part.notes
         notes += [f"Left out column {name!r} of X: it is {source}." for name in part.frame if name in inputs.names]
         frame = frame.assign(**{name: column.array for name, column in part.frame.items()})
@@ -72,6 +78,16 @@ def labelled_table(X: pd.DataFrame | np.ndarray, y: Any, sensitive: Any) -> tupl
         raise InputError(f"y should be a 1d array, one label or number for each row, but has {len(roles[1])} columns.")
     task = Task(roles[0], None if y is None else roles[1][0])
     return replace(table, frame=frame, notes=notes), task, inputs
+
+
+def _recodes(made: pd.Series, column: pd.Series) -> bool:
+    """Whether `made` is the column itself, other labels for it, or its numbers rescaled or cut into bands."""
+    pairs = pd.DataFrame({"old": column.array, "new": made.array}).dropna().drop_duplicates()
+    if pairs["old"].duplicated().any():
+        return False
+    if not is_number(column):
+        return True
+    return np.count_nonzero(np.diff(pd.factorize(pairs.sort_values("old")["new"])[0])) <= pairs["new"].nunique()
 
 
 def _columns(values: Any, source: str, default: str, free: list[str], taken: list[str]) -> Table:
