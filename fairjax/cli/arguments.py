@@ -13,6 +13,11 @@ from fairjax.errors import InputError
 SPEC = """SPEC is COL, COL=VALUE (that value against the rest), or COL:25,61 (a number cut at these points; a cut
 joins the upper band). Columns without a header are named 1, 2, 3."""
 STATUS = "Exit status: 0 done; 2 bad input or usage; 3 the budget is not met."
+LISTS = {
+    "--features": "use only these columns",
+    "--drop": "use all but these columns",
+    "--categorical": "numbers that are codes for categories",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -96,10 +101,7 @@ def _sweep(parser: Parser) -> None:
     add = columns.add_argument
     add("--positive", metavar="LABEL", help="the positive label of a target with two")
     add("--no-target", action="store_true", help="train for privacy; a known target is only scored")
-    listed: dict[str, Any] = {"type": names, "action": "extend", "default": [], "metavar": "A,B"}
-    add("--features", **listed, help="use only these columns")
-    add("--drop", **listed, help="use all but these columns")
-    add("--categorical", **listed, help="numbers that are codes for categories")
+    _lists(columns, *LISTS)
     add("--test", type=Path, metavar="TABLE", help="the held-out rows")
     add("--holdout", type=float, metavar="FRACTION", help="or else the share of rows to hold out (default 0.3)")
 
@@ -138,12 +140,14 @@ def _certify(parser: Parser) -> None:
 def _audit(parser: Parser) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE", help="the representation, beside the sensitive column")
     _roles(parser, required=True)
+    _lists(parser, *LISTS)
     _json(parser)
 
 
 def _inspect(parser: Parser) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE", help="the file to look at")
     parser.add_argument("--sensitive", action="append", default=[], metavar="SPEC", help="also count these groups")
+    _lists(parser, "--categorical")
     _json(parser)
 
 
@@ -151,6 +155,11 @@ def _roles(parser: Any, *, required: bool) -> None:
     about = "what to protect; repeat it, and the groups are the combinations"
     parser.add_argument("--sensitive", action="append", default=[], required=required, metavar="SPEC", help=about)
     parser.add_argument("--target", metavar="SPEC", help="what the recipient will predict, if anything")
+
+
+def _lists(parser: Any, *flags: str) -> None:
+    for flag in flags:
+        parser.add_argument(flag, type=names, action="extend", default=[], metavar="A,B", help=LISTS[flag])
 
 
 def _model_and_table(parser: Parser) -> None:

@@ -51,6 +51,7 @@ def certify(arguments: Namespace) -> None:
     model = Model.load(arguments.model)
     table = read_table(arguments.table, read_options(arguments), like=model.conventions)
     notes = [*notes_on(table, model.columns.used), *model.if_trained_on(arguments.table)]
+    notes += model.if_certified_on(arguments.table)
     found = recheck(model, Rows(table.frame, table.source), arguments.point, notes)
     if arguments.json:
         say_json(found)
@@ -65,7 +66,8 @@ def audit(arguments: Namespace) -> None:
     from fairjax.workflow.examining import audit_table
 
     table = read_table(arguments.table, read_options(arguments))
-    found = audit_table(table, Task(tuple(arguments.sensitive), arguments.target))
+    lists: dict[str, Any] = {name: tuple(getattr(arguments, name)) for name in ("features", "drop", "categorical")}
+    found = audit_table(table, Task(tuple(arguments.sensitive), arguments.target, **lists))
     if arguments.json:
         say_json(found)
         return
@@ -82,7 +84,8 @@ def audit(arguments: Namespace) -> None:
 def inspect(arguments: Namespace) -> None:
     from fairjax.workflow.examining import inspect_table
 
-    found = inspect_table(read_table(arguments.table, read_options(arguments)), arguments.sensitive)
+    table = read_table(arguments.table, read_options(arguments))
+    found = inspect_table(table, arguments.sensitive, arguments.categorical)
     if arguments.json:
         say_json(found)
         return
@@ -95,8 +98,13 @@ def inspect(arguments: Namespace) -> None:
     if found["groups"]:
         say("")
         say_table(("group", "rows", "held out"), (group.values() for group in found["groups"]))
-        gap = round_up(found["smallest_gap"])
-        say("", f"The smallest gap that a default sweep can certify is {gap:g}. A useful point needs somewhat more.")
+        say("", _floor_in_words(round_up(found["smallest_gap"])))
+
+
+def _floor_in_words(gap: float) -> str:
+    if gap >= 1:
+        return "No gap can be certified with groups this small. Merge the smallest, or bring more rows."
+    return f"The smallest gap that a default sweep can certify is {gap:g}. A useful point needs somewhat more."
 
 
 def _column_row(column: dict[str, Any]) -> list[Any]:

@@ -114,10 +114,10 @@ def _named(arguments: Namespace) -> Loaded:
 def _from_file(arguments: Namespace) -> Loaded:
     task, options = Task(**{"sensitive": (), **_roles(arguments)}), read_options(arguments)
     table, test = read_table(arguments.table, options), None
-    sha256, tables = sha256_of(arguments.table), [table]
+    sha256, test_sha256, tables = sha256_of(arguments.table), None, [table]
     if arguments.test:
         other = read_table(arguments.test, options, like=table.conventions)
-        if sha256_of(arguments.test) == sha256:
+        if (test_sha256 := sha256_of(arguments.test)) == sha256:
             raise InputError(
                 f"--test {other.source} is the same as {table.source}. Held-out rows must be other people."
             )
@@ -130,7 +130,8 @@ def _from_file(arguments: Namespace) -> Loaded:
     if arguments.labels and arguments.table.suffix.lower() == ".npy" and not task.features:
         notes += _labels_as_features(table, used=data.coding.schema.columns if data.coding else ())
     held_out = f"the rows of {test.source}" if test else _at_random(arguments)
-    return Loaded(data, Origin(table.source, sha256, held_out, guesses=table.guesses), table.conventions, notes)
+    origin = Origin(table.source, sha256, held_out, guesses=table.guesses, held_out_sha256=test_sha256)
+    return Loaded(data, origin, table.conventions, notes)
 
 
 def _labels_as_features(table: Table, used: Collection[str]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,11 @@ def parse_spec(text: str, frame: pd.DataFrame, source: str) -> Spec:
         column, rest = text[:at].strip(), text[at + 1 :].strip()
         if column in frame.columns:
             return Spec(column, value=rest) if text[at] == "=" else Spec(column, cuts=_parse_cuts(rest, text))
+    parts = [re.split("[=:]", part)[0].strip() for part in text.split(",")]
+    if sum(part in frame.columns for part in parts) > 1:
+        raise InputError(
+            f"{text!r} names several columns, but a SPEC is one. To protect them all, repeat --sensitive for each."
+        )
     require_columns(frame, [text[: marks[0]].strip() if marks else text.strip()], source)
     return Spec(text.strip())
 

@@ -10,33 +10,35 @@ from fairjax.data.reading import Table
 from fairjax.data.selection import reason_to_leave_out
 from fairjax.data.splits import split
 from fairjax.data.tasks import HOLDOUT, Rows, Task, fit_outcomes, label_rows, prepare
-from fairjax.data.values import is_date, is_number, label
+from fairjax.data.values import is_date, is_number, label, require_columns
 from fairjax.evaluation import ATTACKERS, Audit, audit
 from fairjax.evaluation.sizes import small_groups
 from fairjax.workflow.alerts import Alerts
 from fairjax.workflow.budget import smallest_gap
 from fairjax.workflow.fitting import Plan
 from fairjax.workflow.model import plain
+from fairjax.workflow.repeats import copied_rows
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy")
 BLIND_MARGIN = 0.1  # an attack with more sampling error than this could miss a plain leak
 
 
-def inspect_table(table: Table, sensitive: Sequence[str] = ()) -> dict[str, Any]:
+def inspect_table(table: Table, sensitive: Sequence[str] = (), categorical: Sequence[str] = ()) -> dict[str, Any]:
     """How the table was read and, given groups, the smallest gap that a default sweep could certify. JSON-safe."""
     frame, alerts = table.frame, Alerts()
+    require_columns(frame, categorical, table.source)
     found: dict[str, Any] = {
         "source": table.source,
         "rows": len(frame),
         "guesses": table.guesses,
-        "columns": [_describe(column) for _, column in frame.items()],
+        "columns": [_describe(column, name in categorical) for name, column in frame.items()],
         "groups": None,
         "smallest_gap": None,
     }
     notes = list(table.notes)
     if sensitive:
         rows = Rows(frame, table.source)
-        groups, _ = fit_outcomes(rows, Task(tuple(sensitive)))
+        groups, _ = fit_outcomes(rows, Task(tuple(sensitive), categorical=tuple(categorical)))
         labelled = label_rows(rows, groups, None)
         held = labelled.groups[split(labelled.groups, HOLDOUT, np.random.default_rng(0), at_least=1)]
         sizes = zip(groups.names, np.bincount(labelled.groups).tolist(), np.bincount(held).tolist(), strict=True)
@@ -47,8 +49,8 @@ def inspect_table(table: Table, sensitive: Sequence[str] = ()) -> dict[str, Any]
     return found | {"warnings": list(alerts.told)}
 
 
-def _describe(column: pd.Series) -> dict[str, Any]:
-    kind = "number" if is_number(column) else "date" if is_date(column) else "category"
+def _describe(column: pd.Series, categorical: bool) -> dict[str, Any]:
+    kind = "category" if categorical else "number" if is_number(column) else "date" if is_date(column) else "category"
     values = column.dropna()
     if kind == "category" or values.empty:
         examples = values.value_counts().index[: min(3, values.nunique())]
@@ -60,7 +62,7 @@ def _describe(column: pd.Series) -> dict[str, Any]:
         "missing": len(column) - len(values),
         "distinct": int(values.nunique()),
         "examples": [label(value).removesuffix(" 00:00:00") for value in examples],
-        "left_out": reason_to_leave_out(column, asked_for=False),
+        "left_out": reason_to_leave_out(column, asked_for=categorical),
     }
 
 
@@ -70,7 +72,7 @@ def audit_table(table: Table, task: Task) -> dict[str, Any]:
     train, _, test, layout = data.arrays
     held = np.count_nonzero(test.s, axis=0).tolist()
     unread = [f"Column {name!r} was not attacked: {reason}." for name, reason in data.left_out.items()]
-    alerts.tell((*table.notes, *data.notes, *unread, *small_groups(data.groups, held)))
+    alerts.tell((*table.notes, *data.notes, *unread, *small_groups(data.groups, held), *copied_rows(data.arrays)))
     found = audit(train, test, layout)
     leaks = True if found.attack.leaks else None if found.attack.margin > BLIND_MARGIN else False
     return {

@@ -45,7 +45,8 @@ class Model:
         dim: how many numbers a row's representation has.
         inputs: the columns that an array without names must have.
         held_out: each group's name and its number of held-out rows.
-        origin: the `source` of the training rows, its `sha256` if it was a file, and whether it is `synthetic`.
+        origin: the `source` of the training rows, its `sha256` if it was a file, whether it is `synthetic`, and
+            the `held_out_sha256` of the held-out rows' own file, which a model may lack.
         conventions: how that source was read, so that later ones are read alike.
         profile: what the training rows looked like, to notice drift.
         secret: the key of the noise in releases with ids.
@@ -72,6 +73,12 @@ class Model:
         if sha256_of(path) != self.origin["sha256"]:
             return []
         return [f"{path.name} is the file that the model was trained on, but a bound is for new people."]
+
+    def if_certified_on(self, path: Path) -> list[str]:
+        """A warning if this is the very file that the bounds come from."""
+        if sha256_of(path) != self.origin.get("held_out_sha256"):
+            return []
+        return [f"{path.name} is the file that the bound was made from, so it is no check of the bound. Use new rows."]
 
     @property
     def columns(self) -> Coding:

@@ -27,6 +27,7 @@ class Origin:
         synthetic: whether the rows are generated, which a report must say.
         guesses: how the file was read, topic by topic; empty for a named dataset.
         command: the shell command that repeats the sweep; empty if it was run from Python.
+        held_out_sha256: the checksum of the held-out rows' file, if they had their own.
     """
 
     source: str
@@ -35,6 +36,7 @@ class Origin:
     synthetic: bool = False
     guesses: dict[str, str] = field(default_factory=dict)
     command: str = ""
+    held_out_sha256: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ from fairjax.workflow.budget import check_floor
 from fairjax.workflow.drift import profile_of
 from fairjax.workflow.fitting import Encoder, Plan, fit
 from fairjax.workflow.model import Model
+from fairjax.workflow.repeats import copied_rows
 from fairjax.workflow.result import GroupRows, Origin, Result
 from fairjax.workflow.suitability import check_method, slow_start, unreachable_budget
 
@@ -57,6 +58,7 @@ def train(
     alerts.tell((*notes, *data.notes, *guards.columns_left_out(data.left_out)))
     alerts.tell(small_groups(data.groups, _sizes(test)))
     if guard and data.coding is not None:
+        alerts.tell(copied_rows(data.arrays))
         sample = guards.sample_of(rows)
         alerts.tell(guards.giveaways(data.coding.schema, sample))
         alerts.tell(guards.integer_codes(data.coding.schema, sample))
@@ -92,7 +94,7 @@ def judge(trained: Trained, origin: Origin, conventions: dict[str, Any]) -> tupl
         dim=max((detail.dim for detail in assessment.details if detail), default=0),
         inputs=Inputs(data.coding.schema.columns if data.coding else ()),
         held_out=dict(zip(data.groups, _sizes(test), strict=True)),
-        origin={"source": origin.source, "sha256": origin.sha256, "synthetic": origin.synthetic},
+        origin={name: getattr(origin, name) for name in ("source", "sha256", "synthetic", "held_out_sha256")},
         conventions=conventions,
         profile=profile_of(data.coding.schema, guards.sample_of(rows).x) if data.coding else [],
     )

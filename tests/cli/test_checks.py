@@ -75,3 +75,32 @@ def test_flags_override_the_guesses(cli, tmp_path):
         "b": ["да", "нет"],
         "c": ["2020-02-01", "2020-02-03"],
     }
+
+
+def test_the_held_out_file_is_no_check_of_its_own_bound(cli, swept, tmp_path):
+    swept.old[:2800].to_csv(tmp_path / "t.csv", index=False)
+    cli("sweep", tmp_path / "t.csv", swept.options, "--test", swept.new_csv, "--out", tmp_path)
+    assert "the bound was made from" in cli("certify", tmp_path, swept.new_csv).err
+    assert "the bound was made from" not in cli("certify", swept.model, swept.new_csv).err
+
+
+def test_audit_and_inspect_take_the_flags_that_their_errors_advise(cli, refused, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "t.csv"
+    code = rng.integers(12, size=600)
+    pd.DataFrame({"code": code, "y0": rng.normal(size=600), "kept": code + rng.random(600)}).to_csv(path, index=False)
+    for command in ("audit", "inspect"):
+        assert "--categorical" in refused(command, path, "--sensitive code")
+    assert "code=11" in cli("inspect", path, "--sensitive code --categorical code").out
+    for flag in ("--features y0", "--drop kept"):
+        found = json.loads(cli("audit", path, "--sensitive code --categorical code --json", flag).out)
+        assert found["columns"] == ["y0"]
+
+
+def test_a_list_of_sensitive_columns_is_not_corrected_to_one(refused, swept):
+    for spec in ("sex,job", "sex,credit_score:600,700"):
+        assert "repeat --sensitive" in refused("inspect", swept.new_csv, "--sensitive", spec)
+
+
+def test_inspect_says_when_no_gap_can_be_certified(cli, swept, tmp_path):
+    swept.new[:12].to_csv(tmp_path / "t.csv", index=False)
+    assert "No gap can be certified" in cli("inspect", tmp_path / "t.csv", "--sensitive sex").out

@@ -183,3 +183,12 @@ def test_spare_labels_beside_an_array_are_not_encoded_silently(refused, swept, t
     words = ["sweep", *words, "--labels", str(tmp_path / "labels.csv")]
     assert "reads 'approved' of the labels" in _from_file(parse(words)).notes[0]
     assert _from_file(parse([*words, "--target", "approved"])).notes == []
+
+
+def test_copied_rows_do_not_pass_for_new_people(cli, swept, tmp_path):
+    swept.old[::-1].to_csv(tmp_path / "t.csv", sep=";", index=False)
+    done = cli("sweep", swept.old_csv, swept.options, "--test", tmp_path / "t.csv", "--out", tmp_path / "run", status=2)
+    assert "copies of training rows" in done.err
+    assert not (tmp_path / "run").exists()
+    swept.old.iloc[[*range(300)] * 2].to_csv(tmp_path / "t.csv", index=False)
+    assert "300 rows each appear 2 times" in cli("audit", tmp_path / "t.csv", "--sensitive sex").err
