@@ -107,7 +107,7 @@ def test_a_new_process_gives_one_row_the_same_output(fitted, tmp_path):
 
 
 def test_an_unmet_budget_carries_the_curve():
-    with pytest.raises(BudgetError, match="raise max_gap") as error:
+    with pytest.raises(BudgetError, match="Raise max_gap") as error:
         FairEncoder(0.01, **SMALL).fit(X, Y, sensitive_features=S)
     assert error.value.curve is None
     with pytest.raises(BudgetError, match="No point meets") as error:
