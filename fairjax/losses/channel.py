@@ -72,6 +72,16 @@ def unexplained(cells: Cells, t: Float[Array, "n 1"]) -> Scalar:
     return 1 - jnp.sum(total**2 / (share + 1e-6)) / (jnp.mean(centred**2) + 1e-12)
 
 
+def linearly_unexplained(mean: Float[Array, "n d"], t: Float[Array, "n k"]) -> Scalar:
+    """1 − R² of the best linear regression of t on Y, over all the columns of t."""
+    dim, both = mean.shape[1], jnp.vstack([mean.T, t.T])
+    centred = both - both.mean(axis=1, keepdims=True)
+    covariance = centred @ centred.T / len(mean)
+    cross = covariance[:dim, dim:]
+    explained = jnp.sum(jnp.linalg.solve(covariance[:dim, :dim] + jnp.eye(dim), cross) * cross)
+    return 1 - explained / (jnp.trace(covariance[dim:, dim:]) + 1e-12)
+
+
 def table_kept(mean: Float[Array, "n d"], indicators: Float[Array, "k n"], column: np.ndarray) -> Scalar:
     """How much of a table a linear model recovers from Y: the sum over columns of the root of each one's inertia.
 

@@ -50,7 +50,7 @@ class Certified(nn.Module):
         if batch.t is None if self.is_initializing() else self.has_variable("table", "indicators"):
             cost = -channel.table_kept(mean, *self.indicators(batch.x))
         else:
-            cost = _target_cost(cells, batch.t, progress)
+            cost = _target_cost(mean, cells, batch.t, progress)
         kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
         terms = {"utility": -cost, "leakage": leakage, "kl": kl}
         return cost + PULL * jnp.mean(unbounded**2) + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
@@ -88,14 +88,16 @@ def certified(
     return as_method(learner, "certified", "s", **traits)
 
 
-def _target_cost(cells: channel.Cells, t: Array | None, progress: Scalar) -> Scalar:
+def _target_cost(mean: Array, cells: channel.Cells, t: Array | None, progress: Scalar) -> Scalar:
     if t is None:
         raise InputError("this encoder was started with a target, so its loss needs Batch.t")
+    # The grid is as content with a class at both ends of Y, which a linear model cannot read, so start out straight.
+    straighten = jnp.maximum(1 - progress / RAMP, 0) * channel.linearly_unexplained(mean, t)
     if t.shape[1] == 1:
-        return channel.unexplained(cells, t) / 2
+        return channel.unexplained(cells, t) / 2 + straighten
     log_loss, error = channel.class_losses(cells, t)
     weight = ERROR_WEIGHT * jnp.minimum(progress / ERROR_RAMP, 1)
-    return (1 - weight) * log_loss + weight * error
+    return (1 - weight) * log_loss + weight * error + straighten
 
 
 def _radius(dim: int) -> float:

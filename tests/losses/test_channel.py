@@ -46,6 +46,15 @@ def test_losses_of_the_best_model_agree_with_a_simulation():
     assert channel.unexplained(cells, mean) == pytest.approx(1 - r2_score(mean, np.tanh(y)), abs=0.01)
 
 
+def test_linearly_unexplained_agrees_with_a_regression_on_the_noisy_representation():
+    rng = np.random.default_rng(0)
+    mean = rng.normal(size=(100_000, 2)) @ [[2, 1], [0, 1]]
+    t = np.eye(3)[np.digitize(mean[:, 1], [-1, 1.5])]
+    y = np.c_[mean + rng.normal(size=mean.shape), np.ones(len(mean))]
+    expected = 1 - r2_score(t, y @ np.linalg.lstsq(y, t)[0], multioutput="variance_weighted")
+    assert channel.linearly_unexplained(mean, t) == pytest.approx(expected, abs=0.005)
+
+
 def test_table_kept_agrees_with_regressions_on_the_noisy_representation():
     rng = np.random.default_rng(0)
     mean = rng.normal(size=(100_000, 2)) @ [[2, 1], [0, 1]]

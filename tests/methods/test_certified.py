@@ -41,3 +41,13 @@ def test_it_hides_the_group_and_keeps_the_task(target, groups, criterion, dim):
     assert fair < 0.09 < 0.2 < free
     y = np.c_[means[0] + np.random.default_rng(0).normal(size=(6000, dim)), np.ones(6000)]
     assert np.corrcoef(y @ np.linalg.lstsq(y, test.x[:, 0])[0], test.x[:, 0])[0, 1] > 0.75
+
+
+def test_no_seed_folds_the_target_so_that_a_linear_model_loses_it():
+    rng = np.random.default_rng(0)
+    x = 2 * rng.normal(size=(4000, 8))
+    batch = fairjax.Batch(x, np.eye(2)[(x[:, 1] > 0) * 1], np.eye(2)[(x[:, 0] + rng.normal(size=4000) > 1.5) * 1])
+    method = fairjax.methods.certified(pieces=0)
+    curve = fairjax.sweep(method, batch, [0.1], jax.random.key(0), epochs=40, batch_size=512, repeats=24)
+    means, _ = fairjax.encode(method, curve, batch)
+    assert min(abs(np.corrcoef(mean[:, 0], x[:, 0])[0, 1]) for mean in means) > 0.85
