@@ -174,7 +174,7 @@ def _print(result: Result) -> None:
     table = table.assign(certified_gap=table["certified_gap"].map(round_up, na_action="ignore"))
     figures = [name for name in FIGURES if table[name].notna().any()]
     say_table(("point", "multiplier", *figures, "status"), (_row(row, figures) for _, row in table.iterrows()))
-    say("", *result.verdict)
+    say("", *result.verdict, *(f"Check this first: {doubt}" for doubt in result.doubts))
 
 
 def _goal(result: Result) -> str:

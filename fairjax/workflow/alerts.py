@@ -12,9 +12,12 @@ class Alerts:
     def __init__(self, reword: Callable[[str], str] = str) -> None:
         self._reword = reword
         self.told: tuple[str, ...] = ()
+        self.grave: tuple[str, ...] = ()
 
-    def tell(self, messages: Iterable[str]) -> None:
+    def tell(self, messages: Iterable[str], *, grave: bool = False) -> None:
+        """A `grave` warning may void the result, so it is repeated beside the verdict."""
         for message in map(self._reword, messages):
             if message not in self.told:
                 self.told += (message,)
+                self.grave += (message,) if grave else ()
                 warnings.warn(message, FairjaxWarning, stacklevel=2)

@@ -13,6 +13,10 @@ from fairjax.data.values import listing
 SAMPLE_ROWS = 40_000
 BINS = 32
 GIVEAWAY = 0.85  # of the way from chance to perfect: a balanced accuracy of 0.925 for two classes
+ADVICE = {
+    "target": "If that is not known at the time of the decision, the accuracy is an illusion: use --drop.",
+    "group": "The bound still holds, but a copy of the sensitive column is better left out with --drop.",
+}
 CODE_WORDS = frozenset(("code", "type", "category", "zip", "zipcode", "postcode", "region", "state", "status", "race"))
 
 
@@ -30,26 +34,22 @@ def columns_left_out(left_out: dict[str, str]) -> Iterator[str]:
         yield f"Left out {listing(constant)}: empty or constant in the training rows."
 
 
-def giveaways(schema: Schema, sample: Batch) -> Iterator[str]:
-    """Columns that alone reveal the target, such as one recorded after the outcome, or the group."""
-    advice = {
-        "target": "If that is not known at the time of the decision, the accuracy is an illusion: use --drop.",
-        "group": "The bound still holds, but a copy of the sensitive column is better left out with --drop.",
-    }
-    for role, wanted in (("target", sample.t), ("group", sample.s)):
-        if wanted is None:
-            continue
-        found: dict[str, float] = {}
-        for feature, values in zip(schema.features, sample.x.T, strict=True):
-            score, chance = _score_alone(_cells(values, feature), wanted)
-            if score - chance >= GIVEAWAY * (1 - chance):
-                found[feature.column] = max(score, found.get(feature.column, 0.0))
-        if found:
-            best = max(found, key=found.__getitem__)
-            measure = "balanced accuracy" if wanted.shape[1] > 1 else "R²"
-            others = [name for name in found if name != best]
-            also = f", and so does each of {listing(others)}" if others else ""
-            yield f"Column {best!r} alone gives away the {role} ({measure} {found[best]:.3f}){also}. {advice[role]}"
+def giveaways(schema: Schema, sample: Batch, role: str) -> Iterator[str]:
+    """Columns that alone reveal the `target`, such as one recorded after the outcome, or the `group`."""
+    wanted = sample.t if role == "target" else sample.s
+    if wanted is None:
+        return
+    found: dict[str, float] = {}
+    for feature, values in zip(schema.features, sample.x.T, strict=True):
+        score, chance = _score_alone(_cells(values, feature), wanted)
+        if score - chance >= GIVEAWAY * (1 - chance):
+            found[feature.column] = max(score, found.get(feature.column, 0.0))
+    if found:
+        best = max(found, key=found.__getitem__)
+        measure = "balanced accuracy" if wanted.shape[1] > 1 else "R²"
+        others = [name for name in found if name != best]
+        also = f", and so does each of {listing(others)}" if others else ""
+        yield f"Column {best!r} alone gives away the {role} ({measure} {found[best]:.3f}){also}. {ADVICE[role]}"
 
 
 def _cells(values: np.ndarray, feature: Feature) -> np.ndarray:

@@ -67,6 +67,7 @@ class Result:
         covers: what the bound covers.
         not_covered: what it does not, item by item.
         origin: where the rows came from.
+        doubts: those of the warnings that may void the verdict.
     """
 
     outcome: str
@@ -89,6 +90,7 @@ class Result:
     covers: str
     not_covered: tuple[str, ...]
     origin: Origin
+    doubts: tuple[str, ...] = ()
 
     @property
     def table(self) -> pd.DataFrame:

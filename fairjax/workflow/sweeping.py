@@ -58,9 +58,10 @@ def train(
     alerts.tell((*notes, *data.notes, *guards.columns_left_out(data.left_out)))
     alerts.tell(small_groups(data.groups, _sizes(test)))
     if guard and data.coding is not None:
-        alerts.tell(copied_rows(data.arrays))
+        alerts.tell(copied_rows(data.arrays), grave=True)
         sample = guards.sample_of(rows)
-        alerts.tell(guards.giveaways(data.coding.schema, sample))
+        for role in ("target", "group"):
+            alerts.tell(guards.giveaways(data.coding.schema, sample, role), grave=role == "target")
         alerts.tell(guards.integer_codes(data.coding.schema, sample))
     encoder, seen = fit(
         plan, layout, rows, validation, groups, strata, checkpoint=checkpoint, resume=resume, progress=progress
@@ -129,6 +130,7 @@ def summarise(trained: Trained, assessment: Assessment, origin: Origin) -> Resul
         covers=wording.COVERS,
         not_covered=wording.not_covered(plan.criterion),
         origin=origin,
+        doubts=trained.alerts.grave,
     )
 
 

@@ -192,3 +192,12 @@ def test_copied_rows_do_not_pass_for_new_people(cli, swept, tmp_path):
     assert not (tmp_path / "run").exists()
     swept.old.iloc[[*range(300)] * 2].to_csv(tmp_path / "t.csv", index=False)
     assert "300 rows each appear 2 times" in cli("audit", tmp_path / "t.csv", "--sensitive sex").err
+
+
+def test_a_column_that_gives_the_target_away_is_named_beside_the_verdict(cli, swept, tmp_path):
+    swept.old.assign(paid_out=swept.old["approved"]).to_csv(tmp_path / "late.csv", index=False)
+    done = cli("sweep", tmp_path / "late.csv", swept.options, "--out", tmp_path)
+    assert "Check this first: Column 'paid_out' alone gives away the target" in done.out
+    verdict = re.search(r'<section id="verdict".*?</section>', (tmp_path / "report.html").read_text(), re.S)[0]
+    assert "'paid_out' alone gives away the target" in html.unescape(verdict)
+    assert "Check this first" not in swept.out

@@ -18,7 +18,8 @@ TASK = Task(("sex",), "approved")
 def warnings_for(frame, task=TASK):
     data = prepare(Rows(frame, "t.csv"), task)
     schema, sample = data.coding.schema, guards.sample_of(data.arrays.train)
-    return " ".join([*guards.giveaways(schema, sample), *guards.integer_codes(schema, sample)])
+    giveaways = [message for role in ("target", "group") for message in guards.giveaways(schema, sample, role)]
+    return " ".join([*giveaways, *guards.integer_codes(schema, sample)])
 
 
 def test_an_honest_table_gets_no_warning():
