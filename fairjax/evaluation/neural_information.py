@@ -23,6 +23,7 @@ SMALLEST_IMAGE = 11  # any smaller, and nothing is left for the second convoluti
 READ_VALUES = 2**26
 SCORED_VALUES = 2**14  # few rows are scored over several draws of the noise
 SCORED_BLOCK = 256
+CACHED_ROWS = 1024
 
 
 class Critic(nn.Module):
@@ -147,8 +148,17 @@ def _initial(rows: Rows, rng: np.random.Generator) -> _State:
 
 
 @jax.jit
-@partial(jax.vmap, in_axes=(0, 0, None, None, None))
 def _step(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _State:
+    """Every point's step, vmapped in chunks: on a CPU, only as many points as keep their activations in the cache."""
+    chunk = CACHED_ROWS // len(s) if jax.default_backend() == "cpu" else len(y)
+    return jax.lax.map(
+        lambda point: _step_one(point[0], point[1], s, shuffled, learning_rate),
+        (state, y),
+        batch_size=min(chunk, len(y)) if chunk > 1 else None,
+    )
+
+
+def _step_one(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _State:
     def objective(params: PyTree) -> tuple[Array, Array]:
         joint, apart = jnp.split(_critic(params, jnp.concatenate([y, y]), jnp.concatenate([s, shuffled])), 2)
         log_mean = jax.nn.logsumexp(apart) - math.log(len(y))
