@@ -58,7 +58,7 @@ class Variational(nn.Module):
         self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
     ) -> tuple[Scalar, Terms]:
         mean, sigma = self.encode(batch, train)
-        y = mean + sigma * jax.random.normal(key, mean.shape, mean.dtype)
+        y = (mean.T + sigma * jax.random.normal(key, mean.shape, mean.dtype).T).T  # rows last, for σ's gradient
         kl = MARGINALS[self.marginal](mean, self.log_var)
         decoder = self.image_decoder if self.keeps == "x" and batch.x.ndim == 4 else self.decoder
         log_q = decoder(y, batch.s if self.decoder_sees_group else None, batch, train)

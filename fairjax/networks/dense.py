@@ -1,6 +1,7 @@
 """Fully connected networks."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -27,12 +28,12 @@ class MLP(nn.Module):
         ]
         h = x.T  # rows last: about twice as fast on a CPU when the layers are narrow
         if not layers:
-            return (kernel.T @ h + bias[:, None]).T
+            return (_transposed(kernel) @ h + bias[:, None]).T
         for early_kernel, early_bias in layers[:-1]:
-            h = nn.relu(early_kernel.T @ h + early_bias[:, None])
-        inner = jnp.vstack(layers[-1]).T  # the bias is the weight of a constant input
+            h = nn.relu(_transposed(early_kernel) @ h + early_bias[:, None])
+        inner = _transposed(jnp.vstack(layers[-1]))  # the bias is the weight of a constant input
         block = training_relu_block if train else relu_block
-        return (block(inner, kernel.T, jnp.vstack([h, jnp.ones_like(h[0])])) + bias[:, None]).T
+        return (block(inner, _transposed(kernel), jnp.vstack([h, jnp.ones_like(h[0])])) + bias[:, None]).T
 
 
 class NormalizedMLP(nn.Module):
@@ -49,3 +50,12 @@ class NormalizedMLP(nn.Module):
             h = nn.BatchNorm(not train, axis=0, momentum=0.9, use_fast_variance=False)(h)
             h = nn.PReLU(negative_slope_init=0.25)(h)
         return MLP((), self.outputs, name="last")(h.T)
+
+
+@jax.custom_jvp
+def _transposed(kernel: Float[Array, "m k"]) -> Float[Array, "k m"]:
+    """A real copy. Folded into a product, the transpose would send it down a slow path on a CPU."""
+    return jax.lax.optimization_barrier(kernel.T)
+
+
+_transposed.defjvps(lambda tangent, *_: tangent.T)  # the gradient's product is left free to choose its layout

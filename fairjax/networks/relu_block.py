@@ -75,7 +75,9 @@ def _sums_over_active_rows(active: Active, x: Inputs, g: Outputs) -> Float[Array
 
     def product(active: Active, x: Inputs, g: Outputs) -> Array:
         pairs = (g[:, None, :] * x[None]).reshape(-1, x.shape[1])
-        return active.astype(pairs.dtype) @ pairs.T if few else pairs @ active.astype(pairs.dtype).T
+        if few:  # without the barrier the compiler folds the transpose below into the product, and swaps its sides
+            return jax.lax.optimization_barrier(active.astype(pairs.dtype) @ pairs.T)
+        return pairs @ active.astype(pairs.dtype).T
 
     sums = _in_turns(product, len(active), x)(active, x, g)
     return (sums.T if few else sums).reshape(len(g), len(x), -1)
