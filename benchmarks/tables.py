@@ -72,14 +72,19 @@ def speed(saved: Results) -> str:
     for name, workload in WORKLOADS.items():
         ours = figure(saved, f"{name}/fairjax")
         timed = [form for form in FORMS if saved.get(f"{name}/{form}")]
-        fastest = min(timed, key=lambda form: figure(saved, f"{name}/{form}"), default=None)
-        against = [(f"the fastest form: {FORMS[fastest].title if fastest else NONE}", fastest, workload.target)]
+        timed.sort(key=lambda form: figure(saved, f"{name}/{form}"))
+        fastest, eager = next(iter(timed), None), next((form for form in timed if not FORMS[form].compiled), None)
+        against: list[tuple[str, str | None, tuple[float, float | None] | None]] = [
+            (f"the fastest form: {FORMS[fastest].title if fastest else NONE}", fastest, workload.target)
+        ]
+        if eager and eager != fastest:
+            against.append((f"the fastest without `torch.compile`: {FORMS[eager].title}", eager, None))
         if workload.loader_target:
             against.append((FORMS["loader"].title, "loader", workload.loader_target))
         for title, form, target in against:
             theirs = figure(saved, f"{name}/{form}")
             times = shown(ours, " s"), shown(theirs, " s"), shown(theirs / ours, "×")
-            rows.append((_title(workload), title, *times, verdict(theirs / ours, *target, "×")))
+            rows.append((_title(workload), title, *times, verdict(theirs / ours, *target, "×") if target else ""))
     return markdown(("Whole curve", "Against", "fairjax, an epoch", "PyTorch, an epoch", "Ratio", "Target"), rows)
 
 

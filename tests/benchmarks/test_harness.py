@@ -96,6 +96,13 @@ def test_the_ratio_is_against_the_fastest_form_that_ran(tmp_path):
     assert row_with(tables.rate(saved), "Adult CFB", "1024").endswith("| 80.0 | 40% |")
 
 
+def test_the_fastest_uncompiled_form_has_its_own_row_and_no_target(tmp_path):
+    times = {"fairjax": timing(0.1), "compiled": timing(0.3), "stacked": timing(0.8), "tuned": timing(2)}
+    table = tables.speed(saved_with(tmp_path, "speed", {f"adult-cfb/{form}": entry for form, entry in times.items()}))
+    assert row_with(table, "form: one by one, compiled").endswith("| 3.00× | 6×: **missed** |")
+    assert row_with(table, "without `torch.compile`: stacked").endswith("| 8.00× |  |")
+
+
 def test_limits_are_judged(tmp_path):
     times = {"points-30": timing(1), "points-300": timing(12), "help": timing(0.1), "embedding": {"error": "died"}}
     table = tables.scale(saved_with(tmp_path, "scale", times))
