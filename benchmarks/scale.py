@@ -5,7 +5,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from benchmarks.results import Entry, Results
 from benchmarks.speed import time_sweep
 
 COPIES, CATEGORIES, EMBEDDING = 10, 50_000, (20_000, 768)
+ROUNDS = 3
 Steps = dict[str, Callable[[], Entry]]
 
 
@@ -77,11 +78,15 @@ def adult(folder: Path) -> Steps:
     def sweep() -> Entry:
         return sweep_command(folder, *isolated(inputs.adult), "--max-gap", 0.05)
 
-    return {"adult-cold": sweep, "adult-warm": sweep}
+    @cache
+    def race() -> list[tuple[Entry, Entry]]:
+        """The two take turns, so that a slow spell of the machine meets both."""
+        return [(sweep(), isolated(time_fair_classifier)) for _ in range(ROUNDS)]
 
+    def fastest(side: int) -> Entry:
+        return min((pair[side] for pair in race()), key=lambda entry: entry["seconds"])
 
-def fair_classifier(folder: Path) -> Steps:
-    return {"fair-classifier": partial(isolated, time_fair_classifier)}
+    return {"adult-cold": sweep, "adult-warm": partial(fastest, 0), "fair-classifier": partial(fastest, 1)}
 
 
 def certificates(folder: Path) -> Steps:
@@ -121,8 +126,7 @@ def wide(folder: Path) -> Steps:
 
 
 CHECKS = {
-    check.__name__.replace("_", "-"): check
-    for check in (start_up, adult, fair_classifier, certificates, points, rows, wide, large)
+    check.__name__.replace("_", "-"): check for check in (start_up, adult, certificates, points, rows, wide, large)
 }
 
 

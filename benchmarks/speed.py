@@ -1,7 +1,6 @@
 """Time `fairjax.sweep` beside the PyTorch baselines: seconds per epoch for a whole curve."""
 
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from benchmarks.processes import CONTEXT, isolated, peak_gb, record, together, u
 from benchmarks.results import Entry, Results, cores
 from benchmarks.workloads import WORKLOADS, Workload
 
-WARM_RUNS = 3
+WARM_RUNS = 5
 MATRIX_SIDE = 2048
 PYTORCH_ENVIRONMENT = {
     # Or glibc hands large blocks back to the system after every step, and PyTorch pays to fault them in again.
@@ -28,7 +27,7 @@ PYTORCH_ENVIRONMENT = {
 
 
 def time_sweep(sweep: Callable[[], Any], epochs: int, runs: int = WARM_RUNS) -> Entry:
-    """The median of whole warm calls, set-up included, over their epochs. What the first call adds is compilation."""
+    """The fastest whole warm call, set-up included, over its epochs. What the first call adds is compilation."""
     wall, cpu = [], []
     for _ in range(1 + runs):
         start, cpu_start = time.perf_counter(), time.process_time()
@@ -37,10 +36,10 @@ def time_sweep(sweep: Callable[[], Any], epochs: int, runs: int = WARM_RUNS) -> 
         cpu.append(time.process_time() - cpu_start)
     if np.any(curve.epochs != epochs):
         raise FloatingPointError("a point stopped early, so the sweep did less work than it is credited with")
-    warm = statistics.median(wall[1:])
+    warm = min(wall[1:])
     return {
         "seconds": warm / epochs,
-        "cpu_seconds": statistics.median(cpu[1:]) / epochs,
+        "cpu_seconds": min(cpu[1:]) / epochs,
         "compile_seconds": wall[0] - warm,
         "peak_gb": peak_gb(),
     }

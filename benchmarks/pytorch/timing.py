@@ -1,7 +1,6 @@
 """Timing one process's share of a curve in one form."""
 
 import os
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +16,7 @@ from benchmarks.pytorch.loading import Baseline, baseline
 from benchmarks.results import Entry, cores
 from benchmarks.workloads import Workload
 
-ROUNDS, ROUND_SECONDS, WARM_UP_STEPS = 3, 0.4, 3
+ROUNDS, ROUND_SECONDS, WARM_UP_STEPS = 5, 0.4, 3
 
 
 def time_share(workload: Workload, form: Form, path: Path, device: str, rank: int, barrier: Any) -> Entry:
@@ -37,8 +36,8 @@ def time_share(workload: Workload, form: Form, path: Path, device: str, rank: in
     wall, cpu, steps = zip(*(_round(advance) for _ in range(ROUNDS)), strict=True)
     scale = len(model.data.x) // workload.batch_size * (1 if form.stacked else share)
     return {
-        "seconds": statistics.median(wall) * scale,
-        "cpu_seconds": statistics.median(cpu) * scale,
+        "seconds": min(wall) * scale,
+        "cpu_seconds": min(cpu) * scale,
         "compile_seconds": first_step if form.compiled else 0.0,
         "compile_cached": bool(form.compiled and torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"]),
         "peak_gb": peak_gb(),

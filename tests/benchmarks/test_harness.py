@@ -74,7 +74,7 @@ def test_a_second_run_replaces_only_what_it_measures(tmp_path, monkeypatch):
 
 def test_compile_time_is_kept_apart(monkeypatch):
     monkeypatch.setattr(time, "perf_counter", partial(next, iter([0, 7, 7, 9, 9, 11, 11, 16])))
-    entry = speed.time_sweep(lambda: SimpleNamespace(epochs=np.array([4, 4])), 4)
+    entry = speed.time_sweep(lambda: SimpleNamespace(epochs=np.array([4, 4])), 4, runs=3)
     assert (entry["seconds"], entry["compile_seconds"]) == (0.5, 5)
 
 
