@@ -122,7 +122,7 @@ def moments(values: np.ndarray) -> tuple[float, float]:
     if not len(values):
         return 0.0, 1.0
     values = values.astype(np.float64, copy=False)
-    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest").tolist()  # Python's floats overflow quietly
     if high > low:
         values = values.clip(low - FAR * (high - low), high + FAR * (high - low))
     size = float(np.abs(values).max()) or 1.0  # squares of very large numbers would overflow
