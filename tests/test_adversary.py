@@ -58,8 +58,9 @@ def test_weights_agree_with_scikit_learn_and_lbfgs(classes):
     assert info.converged
     assert info.steps <= 8
     # For two classes scikit-learn fits the difference w of the columns, and ‖W‖² = ‖w‖²/2.
-    model = LogisticRegression(C=1 / (0.7 if classes == 2 else 1.4), fit_intercept=False, tol=1e-10, max_iter=1000)
-    coef = model.fit(z.astype(float), s.argmax(axis=1)).coef_.T
+    model = LogisticRegression(fit_intercept=False, tol=1e-10, max_iter=1000)
+    lighter = np.full(len(z), 1 / (0.7 if classes == 2 else 1.4))  # the same as that much more penalty
+    coef = model.fit(z.astype(float), s.argmax(axis=1), sample_weight=lighter).coef_.T
     np.testing.assert_allclose(weights, np.c_[-coef, coef] / 2 if classes == 2 else coef, atol=2e-5)
 
     with warnings.catch_warnings(action="ignore"), jax.enable_x64():

@@ -141,9 +141,9 @@ def _fit_fold(x: np.ndarray, values: np.ndarray, binary: bool, layout: Layout, m
         if layout.levels[column] > FEW_LEVELS:
             numeric[:, column] = _means_from_other_rows(x[:, column], values, layout.levels[column])
     clipped, penalty = numeric.clip(-CLIP, CLIP), max(x.shape[1] / 4, 1.0)
-    linear = (linear_model.LogisticRegression(C=1 / penalty) if binary else linear_model.Ridge(4 * penalty)).fit(
-        clipped, values
-    )
+    linear = linear_model.LogisticRegression() if binary else linear_model.Ridge(4.0)
+    # Lighter rows are a heavier penalty, whose own parameter is named differently across versions of scikit-learn.
+    linear.fit(clipped, values, sample_weight=np.full(len(values), 1 / penalty))
     kind = ensemble.HistGradientBoostingClassifier if binary else ensemble.HistGradientBoostingRegressor
     rows = slice(max(TREE_VALUES // x.shape[1], 1))
     boosted = kind(
