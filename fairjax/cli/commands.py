@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from fairjax.cli.printing import say, say_json, say_table
+from fairjax.data.downloads import sha256_of
 from fairjax.data.reading import ReadOptions, notes_on, read_table
 from fairjax.data.tasks import Rows, Task
 from fairjax.data.values import listing
@@ -11,12 +12,19 @@ from fairjax.errors import BudgetError
 from fairjax.workflow.wording import round_up
 
 SHOWN_COLUMNS = 100
+ROLES = ("sensitive", "target", "positive", "features", "drop", "categorical")
 
 
 def read_options(arguments: Namespace) -> ReadOptions:
     given = {name: getattr(arguments, name) for name in ReadOptions.__dataclass_fields__}
     given.update(names=tuple(arguments.names), missing=tuple(arguments.missing))
     return ReadOptions(**given)
+
+
+def given_roles(arguments: Namespace) -> dict[str, Any]:
+    """The fields of a Task that the user gave."""
+    given = {name: value for name, value in vars(arguments).items() if name in ROLES and value not in (None, [])}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
 def transform(arguments: Namespace) -> None:
@@ -50,8 +58,9 @@ def certify(arguments: Namespace) -> None:
 
     model = Model.load(arguments.model)
     table = read_table(arguments.table, read_options(arguments), like=model.conventions)
-    notes = [*notes_on(table, model.columns.used), *model.if_trained_on(arguments.table)]
-    notes += model.if_certified_on(arguments.table)
+    name, sha256 = arguments.table.name, sha256_of(arguments.table)
+    notes = [*notes_on(table, model.columns.used), *model.if_trained_on(name, sha256)]
+    notes += model.if_certified_on(name, sha256)
     found = recheck(model, Rows(table.frame, table.source), arguments.point, notes)
     if arguments.json:
         say_json(found)
@@ -66,8 +75,7 @@ def audit(arguments: Namespace) -> None:
     from fairjax.workflow.examining import audit_table
 
     table = read_table(arguments.table, read_options(arguments))
-    lists: dict[str, Any] = {name: tuple(getattr(arguments, name)) for name in ("features", "drop", "categorical")}
-    found = audit_table(table, Task(tuple(arguments.sensitive), arguments.target, **lists))
+    found = audit_table(table, Task(**given_roles(arguments)))
     if arguments.json:
         say_json(found)
         return

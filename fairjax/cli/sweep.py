@@ -12,7 +12,7 @@ import jax
 import pandas as pd
 
 from fairjax import report
-from fairjax.cli.commands import read_options
+from fairjax.cli.commands import given_roles, read_options
 from fairjax.cli.printing import say, say_table, tell
 from fairjax.data import datasets
 from fairjax.data.downloads import sha256_of
@@ -27,7 +27,6 @@ from fairjax.workflow.result import Origin, Result
 from fairjax.workflow.wording import round_up
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "attacker_accuracy", "certified_gap")
-ROLES = ("sensitive", "target", "positive", "features", "drop", "categorical")
 
 
 class Loaded(NamedTuple):
@@ -98,21 +97,15 @@ def _plan(arguments: Namespace) -> Plan:
     return Plan(**{name: getattr(arguments, name) for name in names}, use_target=not arguments.no_target)
 
 
-def _roles(arguments: Namespace) -> dict[str, Any]:
-    """The fields of a Task that the user gave."""
-    given = {name: getattr(arguments, name) for name in ROLES}
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in given.items() if v not in (None, [])}
-
-
 def _named(arguments: Namespace) -> Loaded:
     name = arguments.dataset
-    data = datasets.load(name, seed=arguments.seed, holdout=arguments.holdout, **_roles(arguments))
+    data = datasets.load(name, seed=arguments.seed, holdout=arguments.holdout, **given_roles(arguments))
     held_out = "the dataset's own test rows" if name in datasets.WITH_TEST_ROWS else _at_random(arguments)
     return Loaded(data, Origin(name, held_out=held_out, synthetic=name in datasets.SYNTHETIC), {}, [])
 
 
 def _from_file(arguments: Namespace) -> Loaded:
-    task, options = Task(**{"sensitive": (), **_roles(arguments)}), read_options(arguments)
+    task, options = Task(**{"sensitive": (), **given_roles(arguments)}), read_options(arguments)
     table, test = read_table(arguments.table, options), None
     sha256, test_sha256, tables = sha256_of(arguments.table), None, [table]
     if arguments.test:

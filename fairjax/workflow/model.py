@@ -18,7 +18,6 @@ import pandas as pd
 from flax import serialization
 
 import fairjax
-from fairjax.data.downloads import sha256_of
 from fairjax.data.tasks import Coding, Inputs
 from fairjax.errors import BudgetError, InputError
 from fairjax.evaluation import choose
@@ -68,17 +67,17 @@ class Model:
     def max_gap(self) -> float | None:
         return self.plan["max_gap"]
 
-    def if_trained_on(self, path: Path) -> list[str]:
+    def if_trained_on(self, name: str, sha256: str) -> list[str]:
         """A warning if this is the very file that the model was trained on."""
-        if sha256_of(path) != self.origin["sha256"]:
+        if sha256 != self.origin["sha256"]:
             return []
-        return [f"{path.name} is the file that the model was trained on, but a bound is for new people."]
+        return [f"{name} is the file that the model was trained on, but a bound is for new people."]
 
-    def if_certified_on(self, path: Path) -> list[str]:
+    def if_certified_on(self, name: str, sha256: str) -> list[str]:
         """A warning if this is the very file that the bounds come from."""
-        if sha256_of(path) != self.origin.get("held_out_sha256"):
+        if sha256 != self.origin.get("held_out_sha256"):
             return []
-        return [f"{path.name} is the file that the bound was made from, so it is no check of the bound. Use new rows."]
+        return [f"{name} is the file that the bound was made from, so it is no check of the bound. Use new rows."]
 
     @property
     def columns(self) -> Coding:

@@ -68,7 +68,7 @@ def transform(request: Request) -> dict[str, Any]:
         # These quote cells of the table, so they stay out of the certificate, which the recipient sees.
         Alerts().tell((*notes, *release.drift.novelties(request.table.name)))
         alerts.tell((*point_warnings(model, point), *release.drift.shifts(request.table.name)))
-        alerts.tell(_request_warnings(request, model, point))
+        alerts.tell(_request_warnings(request, model, point, source["sha256"]))
         draft.seek(0)
         digest = hashlib.file_digest(cast(Any, draft), "sha256").hexdigest()
         written = {"file": request.out.name, "sha256": digest, "rows": release.rows, "columns": columns}
@@ -126,14 +126,14 @@ def _write(chunks: Iterable[pd.DataFrame], file: IO[bytes], suffix: str) -> list
     return columns
 
 
-def _request_warnings(request: Request, model: Model, point: int) -> Iterator[str]:
+def _request_warnings(request: Request, model: Model, point: int, sha256: str) -> Iterator[str]:
     coding, row = model.columns, model.table.iloc[point]
     if sensitive := [name for name in request.keep if name in coding.groups.columns]:
         yield f"The release holds the sensitive column {listing(sensitive)} itself. Give it to an auditor only."
     if features := [name for name in request.keep if name in coding.schema.columns]:
         yield f"The bound does not cover a model that also reads the kept column {listing(features)}."
     if row["sigma"] > 0:
-        for warning in model.if_trained_on(request.table):
+        for warning in model.if_trained_on(request.table.name, sha256):
             yield f"{warning} Among the training rows the groups are {row['train_distance']:.3f} apart."
 
 
