@@ -29,7 +29,7 @@ def integer_codes(schema: Schema, sample: Sample) -> Iterator[Note]:
 def _looks_like_codes(feature: Feature, standard: np.ndarray, outcomes: np.ndarray) -> bool:
     known, words = standard != 0, words_of(feature.column)  # a missing number is encoded as exactly the mean
     distinct, cells, counts = np.unique(standard[known], return_inverse=True, return_counts=True)
-    values = distinct.astype(np.float64) * feature.scale + feature.center
+    values = feature.in_units(distinct)
     if not 3 <= len(values) <= len(cells) / 5 or np.abs(values - values.round()).max() > 0.02 or values[0] < -1.5:
         return False
     if not (CODE_WORDS | ID_WORDS).isdisjoint(words[-1:]):

@@ -44,6 +44,12 @@ class Part(NamedTuple):
     def take(self, rows: np.ndarray) -> "Part":
         return Part(self.table, self.positions[rows], self.rows.take(rows))
 
+    @property
+    def weighted(self) -> "Part":
+        """Without the rows of weight 0, which must shape nothing."""
+        weights = self.rows.weights
+        return self if weights is None or weights.all() else self.take(weights > 0)
+
 
 class Division(NamedTuple):
     """The training, validation and held-out `parts` before their features are encoded. The rest is as in `Prepared`."""
@@ -79,6 +85,7 @@ def divide(
         *roles.guesses(),
         *(note for part in (whole, given) if part for note in lacking(roles, part.table, part.rows)),
     )
+    whole, given = whole.weighted, given and given.weighted
     rest, held = _hold_out(whole, given, holdout, rng)
     train, steer = _set_aside(rest, validation, rng)
     kept, rows = thinned(held.rows, rng, heaviest_weights(whole.rows, held.rows))
@@ -119,10 +126,10 @@ def lacking(roles: Roles, table: Rows, rows: Sample) -> Iterator[Note]:
 
 
 def _require_rows(part: Part) -> None:
-    usable = part.rows.complete if part.rows.weights is None else part.rows.complete & (part.rows.weights > 0)
-    if (total := int(usable.sum())) < MIN_ROWS:
+    if (total := int(part.weighted.rows.complete.sum())) < MIN_ROWS:
+        wanted = "a group and a target" if part.rows.weights is None else "a group, a target and a weight above 0"
         raise NothingToLearnError(
-            f"{part.table.source} has {total} sample(s) with a group and a target; at least {MIN_ROWS} are needed."
+            f"{part.table.source} has {total} sample(s) with {wanted}; at least {MIN_ROWS} are needed."
         )
 
 
@@ -161,7 +168,7 @@ def _set_aside(rest: Part, share: float, rng: np.random.Generator) -> tuple[Part
 def _require_groups(held: Part, roles: Roles) -> None:
     sizes = np.bincount(held.rows.groups, minlength=held.rows.group_count)
     if absent := [name for name, size in zip(roles.groups.names, sizes, strict=True) if not size]:
-        way_out = "" if roles.weight is None else " Rows of small weight are mostly left out of the held-out rows."
+        way_out = "" if roles.weight is None else " Rows of weight 0 are never held out, and light ones seldom."
         raise InputError(
             f"{held.table.source} has no usable held-out row of the group {listing(absent)}, so nothing can be said "
             f"about it.{way_out} Bring rows of that group, or merge it with another. {no_rows_needed()}"

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fairjax.columns.coding import Coding, Inputs
-from fairjax.columns.schema import Feature, standardised
+from fairjax.columns.scaling import in_single, standardised
+from fairjax.columns.schema import Feature
 from fairjax.columns.values import MISSING, label
 from fairjax.reading import NOT_A_LABEL, find_name
 
@@ -30,6 +31,7 @@ class Familiar:
         self._numbers, self._read = list(numbers), [inputs.names.index(f.column) for f in numbers.values()]
         self._centers, self._scales = np.reshape([(f.center, f.scale) for f in numbers.values()], (-1, 2)).T
         self._rounded = np.array([rounded and feature.fits_single for feature in numbers.values()], bool)
+        self._knotted = {i: feature for i, feature in enumerate(numbers.values()) if feature.knots}
         self._flags = {at + 1: i for i, at in enumerate(numbers) if _is_flagged(features, at)}
         self._categories = {
             at: (inputs.names.index(feature.column), _codes(feature), kinds.get(feature.column) == "label")
@@ -60,7 +62,10 @@ class Familiar:
         for at, number in self._flags.items():
             x[:, at] = np.isnan(values[:, number])
             expected[:, number] |= x[:, at] > 0
-        x[:, self._numbers] = standardised(values, self._centers, self._scales, self._rounded)
+        values = in_single(values, self._rounded)
+        for number, feature in self._knotted.items():
+            values[:, number] = feature.scored(values[:, number])
+        x[:, self._numbers] = standardised(values, self._centers, self._scales)
         return bool(expected.all())
 
     def _encode_categories(self, X: pd.DataFrame | np.ndarray, x: np.ndarray) -> bool:

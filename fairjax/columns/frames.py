@@ -159,10 +159,13 @@ def _recodes(made: pd.Series, column: pd.Series) -> bool:
 def as_frame(values: Any, source: str) -> pd.DataFrame:
     if isinstance(values, pd.Series | pd.DataFrame | pd.Categorical):
         return pd.DataFrame(values)
+    if isinstance(values, pd.Index):
+        return values.to_frame(index=False)
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     if array.ndim > 2:
         raise InputError(f"{source} has the shape {array.shape}, but needs one row for each person.")
-    return pd.DataFrame(array).infer_objects()
+    name = getattr(values, "name", None)  # as an xarray or an Astropy column has
+    return pd.DataFrame(array, columns=[name] if array.ndim == 1 and isinstance(name, str) else None).infer_objects()
 
 
 def _named(frame: pd.DataFrame, source: str, free: list[str], taken: list[str]) -> Table:

@@ -1,5 +1,6 @@
 """From a table and what the user wants of it to arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,13 +11,25 @@ from fairjax.columns.coding import Coding
 from fairjax.columns.division import Division, Part, divide
 from fairjax.columns.originals import Original
 from fairjax.columns.roles import Roles, Rows, Task
-from fairjax.columns.schema import Schema, moments
-from fairjax.columns.selection import reason_to_leave_out
+from fairjax.columns.scaling import moments, special_codes
+from fairjax.columns.schema import Schema
+from fairjax.columns.selection import Uninformative, reason_to_leave_out
+from fairjax.columns.values import numbers_of
 from fairjax.errors import InputError, NothingToLearnError
-from fairjax.messages import Note, option, quote
+from fairjax.messages import Kind, Note, listing, option, quote
 from fairjax.sample import Outcome, Sample
 
 MOST_FEATURES = 5_000
+_IF_CODE = " If that is a code for an unknown value, declare it missing with {advice}."
+SPECIAL_CODES = Kind(
+    "special-codes",
+    "Column {column!r} holds {codes}, far from its other values, so it is read by rank." + _IF_CODE + "{others}",
+)
+SWAMPED = Kind(
+    "swamped-column",
+    "Column {column!r} holds {codes}, far from its other values. It is taken as an amount, and swamps them." + _IF_CODE,
+    grave=True,
+)
 
 
 class Arrays(NamedTuple):
@@ -69,7 +82,7 @@ def prepare(table: Rows, task: Task, **splitting: Any) -> Prepared:
 
 def encoded(division: Division) -> Prepared:
     task, roles, parts, notes, originals = division
-    (frame, source), positions, train = parts[0]
+    (frame, source), positions, train = parts[0].weighted
     columns, left_out = choose_features(parts[0].table, task, roles, positions)
     schema = Schema.fit(frame, columns, source, rows=positions, categorical=task.categorical, numbers=task.all_numbers)
     scalings = [(0.0, 1.0) if o.classes else moments(o.values[o.known]) for o in train.outcomes]
@@ -86,7 +99,29 @@ def encoded(division: Division) -> Prepared:
     first, second, third = map(encode, parts)
     labels = roles.targets[0].labels if roles.targets else ()
     coding = Coding(schema, roles)
+    notes = (*notes, *_special_codes(parts[0].weighted, coding, task.all_numbers))
     return Prepared(first, second, third, schema.layout, roles.groups.names, labels, coding, left_out, notes, originals)
+
+
+def _special_codes(train: Part, coding: Coding, linear: bool) -> Iterator[Note]:
+    """Notes on values such as 999999999 in a real target or a feature. `linear` features have no knots to tame them."""
+    (frame, source), features = train.table, coding.schema.features
+    harmed = {f.column: linear for f in features if f.kind == "number" and (linear or f.knots)}
+    harmed |= {target.column: True for target in coding.roles.targets if target.classes is None}
+    found = {}
+    for name, harms in harmed.items():
+        values = numbers_of(frame[name].iloc[train.positions], source)
+        if codes := [f"{code:.15g}" for code in special_codes(values[~np.isnan(values)])]:
+            shown = {"column": name, "codes": listing(codes, 4), "advice": option.missing(codes[0])}
+            if harms:
+                yield SWAMPED(**shown)
+            else:
+                found[name] = shown
+    if found:
+        first, *others = found
+        yield SPECIAL_CODES(
+            **found[first], others=f" There are such values in {listing(others)} too." if others else ""
+        )
 
 
 def choose_features(table: Rows, task: Task, roles: Roles, rows: np.ndarray) -> tuple[list[str], dict[str, str]]:
@@ -104,9 +139,10 @@ def choose_features(table: Rows, task: Task, roles: Roles, rows: np.ndarray) -> 
             f"{table.source} has {len(wanted):,} feature columns, and the limit is {MOST_FEATURES:,}. "
             f"Leave some out with {option.drop}, or reduce them first, for example to principal components."
         )
-    asked, judged = {*task.features, *task.categorical}, [] if task.all_numbers else wanted
-    reasons = {name: reason_to_leave_out(table.frame[name].iloc[rows], asked_for=name in asked) for name in judged}
-    left_out = {name: reason for name, reason in reasons.items() if reason}
+    asked = {*task.features, *task.categorical}
+    reasons = {name: reason_to_leave_out(table.frame[name].iloc[rows], asked_for=name in asked) for name in wanted}
+    harmless = Uninformative if task.all_numbers else ()  # such a method gives its columns back
+    left_out = {name: reason for name, reason in reasons.items() if reason and not isinstance(reason, harmless)}
     if len(left_out) == len(wanted):
         why = "".join(f" Column {quote(name)} is left out because {r}." for name, r in [*left_out.items()][:3])
         raise NothingToLearnError(f"{table.source} has no column to learn from besides the groups and the target.{why}")

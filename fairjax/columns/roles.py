@@ -10,8 +10,9 @@ import pandas as pd
 
 from fairjax.columns.outcomes import TARGET_TYPES, Groups, Target, refuse_quantity
 from fairjax.columns.specs import Classes, parse_spec
-from fairjax.columns.values import column_of, label, name_in, numbers_of
-from fairjax.errors import InputError
+from fairjax.columns.values import column_of, label, name_in
+from fairjax.columns.weights import weights_of
+from fairjax.errors import InputError, NothingToLearnError
 from fairjax.messages import Note, count, listing, option, quote
 from fairjax.sample import Outcome, Sample
 
@@ -31,7 +32,7 @@ class Task:
 
     Attributes:
         keep_sensitive: leave the sensitive columns among the features.
-        all_numbers: make every other column one standardised number, with none left out and no flag added.
+        all_numbers: make each feature one standardised number, even a constant one, with no knots and no flag.
     """
 
     sensitive: tuple[str, ...]
@@ -88,7 +89,8 @@ class Roles:
         frame, source = table
         specs = [parse_spec(text, frame, source) for text in task.sensitive]
         groups = Groups.fit(specs, frame, source, task.categorical)
-        roles = cls(groups, _targets(table, task, groups), _given(table, task), task.person, task.weight)
+        targets = _targets(table, task, groups, weighted_rows(table, task))
+        roles = cls(groups, targets, _given(table, task), task.person, task.weight)
         seen: dict[str, str] = {}
         for name, role in roles._assigned():
             if seen.setdefault(name, role) != role:
@@ -129,7 +131,7 @@ class Roles:
             len(self.groups.combinations),
             tuple(Outcome(target.values(frame, source), len(target.labels)) for target in self.targets),
             self.given_in(frame, source),
-            None if self.weight is None else _weights(column_of(frame, self.weight, source), source),
+            None if self.weight is None else weights_of(column_of(frame, self.weight, source), source),
             None if self.person is None else _persons(column_of(frame, self.person, source), source),
         )
 
@@ -152,12 +154,23 @@ class Roles:
         return cls(groups, targets, given and Classes.from_dict(given), saved["person"], saved["weight"])
 
 
-def _targets(table: Rows, task: Task, groups: Groups) -> tuple[Target, ...]:
+def weighted_rows(table: Rows, task: Task) -> np.ndarray:
+    """A mask of the rows that may shape a model: all but those of weight 0."""
+    if task.weight is None:
+        return np.ones(len(table.frame), bool)
+    weighted = weights_of(column_of(table.frame, task.weight, table.source), table.source) > 0
+    if not weighted.any():
+        raise NothingToLearnError(f"the weight {quote(task.weight)} is 0 in every row of {table.source}.")
+    return weighted
+
+
+def _targets(table: Rows, task: Task, groups: Groups, rows: np.ndarray) -> tuple[Target, ...]:
     frame, source = table
     specs = list(dict.fromkeys(parse_spec(text, frame, source) for text in task.targets))
     for spec in specs:
         if spec.column in groups.columns:
             raise InputError(f"column {quote(spec.column)} cannot be both the target and sensitive. Choose another.")
+    frame = frame if rows.all() else frame.loc[rows, list({spec.column for spec in specs})]
     # Of several targets, the positive label is for those that have it, and all the same an error if none does.
     having = [spec for spec in specs if spec.plain and spec.has(task.positive, frame)] or specs
     return tuple(
@@ -178,17 +191,6 @@ def _given(table: Rows, task: Task) -> Classes | None:
             f"{MOST_STRATA}. Name some against the rest with COL=A,B."
         )
     return given
-
-
-def _weights(column: pd.Series, source: str) -> np.ndarray:
-    weights = numbers_of(column, source)
-    if (bad := np.flatnonzero(~(weights >= 0))).size:
-        raise InputError(
-            f"the weight {quote(column.name)} is missing or negative in {count(bad.size, 'row')} of {source}, "
-            f"first in row {bad[0] + 1 + getattr(column.index, 'start', 0):,}. "
-            "Give every row a weight; 0 leaves a row out of the figures."
-        )
-    return weights
 
 
 def _persons(column: pd.Series, source: str) -> np.ndarray:

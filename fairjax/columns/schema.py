@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.base import Layout
+from fairjax.columns.scaling import FAR, in_single, moments, quantile_knots, standardised
 from fairjax.columns.values import (
     MISSING,
     codes_of,
@@ -25,7 +27,6 @@ from fairjax.messages import option, quote
 
 Selection = np.ndarray | slice
 MOST_LEVELS = 250_000  # of one column; every point of a sweep has weights for each
-FAR = 1000.0  # so many spreads from the middle, a value is an outlier whose exact size says nothing more
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class Feature:
         column: its name in the table.
         kind: `number` and `date` are standardised, with a missing value at the mean. `category` is the position in
             `levels`, or -1 for an unseen value. `missing` is 1 where a number or date is missing.
-        center: the training mean, of the values or of the codes.
+        center: the training mean, of the values, of their `scores` or of the codes.
         scale: the training standard deviation, likewise.
         levels: a category's labels; the empty label is a missing value.
+        knots, scores: of a number or date with outliers, the increasing points of the piecewise linear function that
+            comes before standardising. It is constant beyond the first and the last.
     """
 
     column: str
@@ -46,6 +49,8 @@ class Feature:
     center: float
     scale: float
     levels: tuple[str, ...] = ()
+    knots: tuple[float, ...] = ()
+    scores: tuple[float, ...] = ()
 
     def encode(self, column: pd.Series, source: str, rounded: bool = False) -> np.ndarray:
         if self.kind == "category":
@@ -53,11 +58,26 @@ class Feature:
         if self.kind == "missing":
             return np.isnan(numbers_of(column, source)) if is_number(column) else column.isna().to_numpy()
         values = (days_of if self.kind == "date" else numbers_of)(column, source)
-        return standardised(values, self.center, self.scale, rounded and self.fits_single)
+        return standardised(self.scored(in_single(values, rounded and self.fits_single)), self.center, self.scale)
 
-    @property
+    def scored(self, values: np.ndarray) -> np.ndarray:
+        """Numbers after the function through the knots, if there is one."""
+        return np.interp(values, self.knots, self.scores) if self.knots else values
+
+    def in_units(self, values: Any) -> np.ndarray:
+        """The numbers, or the days since 1970, that encoded values stand for."""
+        numbers = np.asarray(values, np.float64) * self.scale + self.center
+        if not self.knots:
+            return numbers
+        # Beside a wide gap, the rounding of an encoded knot would be magnified.
+        nearest = np.take(self.scores, np.interp(numbers, self.scores, range(len(self.scores))).round().astype(np.intp))
+        return np.interp(np.where(np.abs(numbers - nearest) < 1e-6, nearest, numbers), self.scores, self.knots)
+
+    @cached_property
     def fits_single(self) -> bool:
         """Whether single precision keeps all the digits that matter."""
+        if self.knots:
+            return bool(np.abs(self.scored(in_single(np.array(self.knots), True)) - self.scores).max() < 1 / FAR)
         return abs(self.center) < FAR * self.scale and 1e-30 < self.scale < 1e30
 
     def decode(self, values: np.ndarray) -> Any:
@@ -67,7 +87,7 @@ class Feature:
             plain = labels.dropna().map(type).nunique() == 1
             labels = (labels.infer_objects() if plain else pd.Series([v or None for v in self.levels])).to_numpy()
             return labels[values.round().astype(np.intp)]
-        numbers = values.astype(np.float64) * self.scale + self.center
+        numbers = self.in_units(values)
         return pd.to_datetime(numbers, unit="D").round("s") if self.kind == "date" else numbers
 
 
@@ -90,7 +110,7 @@ class Schema:
     ) -> "Schema":
         """Fit on `rows` alone, a column at a time, so that a large frame is never copied.
 
-        With `numbers`, each column becomes exactly one standardised number.
+        With `numbers`, each column becomes exactly one standardised number, with no knots.
         """
         if numbers:
             return cls(tuple(_fit_number(frame[name].iloc[rows], source) for name in columns))
@@ -134,11 +154,17 @@ class Schema:
         return pd.DataFrame(columns)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"features": [{**asdict(feature), "levels": list(feature.levels)} for feature in self.features]}
+        fields = ({name: _as(list, value) for name, value in asdict(feature).items()} for feature in self.features)
+        return {"features": list(fields)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Schema":
-        return cls(tuple(Feature(**{**feature, "levels": tuple(feature["levels"])}) for feature in saved["features"]))
+        fields = ({name: _as(tuple, value) for name, value in feature.items()} for feature in saved["features"])
+        return cls(tuple(Feature(**each) for each in fields))
+
+
+def _as(sequence: type, value: Any) -> Any:
+    return sequence(value) if isinstance(value, list | tuple) else value
 
 
 def _value_of(level: str) -> Any:
@@ -160,7 +186,8 @@ def _fit_column(column: pd.Series, categorical: bool, source: str) -> list[Featu
         return [Feature(name, "category", *moments(codes_of(column, levels)), levels)]
     kind, values = ("date", days_of(column, source)) if is_date(column) else ("number", numbers_of(column, source))
     missing = np.isnan(values)
-    features = [Feature(name, kind, *moments(values[~missing]))]
+    knots, scores = quantile_knots(known := values[~missing])
+    features = [Feature(name, kind, *moments(np.interp(known, knots, scores) if knots else known), (), knots, scores)]
     if missing.any():
         features.append(Feature(name, "missing", *moments(missing), ("present", "missing")))
     return features
@@ -179,22 +206,3 @@ def _fit_number(column: pd.Series, source: str) -> Feature:
 def _is_flag(column: pd.Series) -> bool:
     """Whether the column holds 0 and 1 alone, and so says the same as one of booleans."""
     return is_number(column) and bool(((column == 0) | (column == 1) | column.isna()).all())
-
-
-def standardised(values: np.ndarray, center: Any, scale: Any, rounded: Any) -> np.ndarray:
-    """With a missing value at 0. Where `rounded`, values are first rounded to single precision."""
-    with np.errstate(over="ignore"):
-        scaled = ((np.where(rounded, values.astype(np.float32), values) - center) / scale).clip(-FAR, FAR)
-    return np.where(np.isnan(scaled), 0.0, scaled)
-
-
-def moments(values: np.ndarray) -> tuple[float, float]:
-    """Mean and standard deviation (1 if there is no spread). One wild value cannot flatten all the others."""
-    if not len(values):
-        return 0.0, 1.0
-    values = values.astype(np.float64, copy=False)
-    low, high = np.quantile(values, [0.01, 0.99], method="nearest").tolist()  # Python's floats overflow quietly
-    if high > low:
-        values = values.clip(low - FAR * (high - low), high + FAR * (high - low))
-    size = float(np.abs(values).max()) or 1.0  # squares of very large numbers would overflow
-    return float(np.mean(values / size)) * size, float(np.std(values / size)) * size or 1.0

@@ -16,6 +16,7 @@ CELLS = {
     "hours": [0.1, 1e-3, 38.5, -2.0, 1e30],
     "debt": [1.5, 2.25, 7.0, np.nan],
     "age": [18, 40, 77],
+    "ratio": [0.1, 0.25, 0.7, 999_999_999, np.nan],
     "job": ["care", "office", "Care home", "?", None],
     "urban": [True, False],
     "owner": [0, 1],

@@ -117,3 +117,25 @@ def test_no_error_prints_more_than_a_few_cells(groups):
     with pytest.raises(InputError) as error:
         table_of(TABLE[["v"]], TABLE["y"], groups)
     assert len(str(error.value)) < 300
+
+
+@pytest.mark.parametrize(
+    "contain",
+    [
+        pd.Index,
+        pd.CategoricalIndex,
+        lambda column: pd.MultiIndex.from_arrays([column]),
+        lambda column: {"race": column.to_numpy()},
+        lambda column: pl.Series("race", column.tolist()),
+        lambda column: pa.table({"race": column.tolist()}),
+    ],
+)
+def test_a_named_group_is_no_feature_in_any_container(contain):
+    X, given = frames.paired(TABLE[["v", "race"]], fitting=True, groups=contain(TABLE["race"]))
+    table, task, _ = frames.labelled_table(X, None, given["groups"])
+    assert prepare(Rows(table.frame, "X"), task).coding.schema.columns == ("v",)
+
+
+def test_a_method_that_gives_its_columns_back_leaves_out_ids_too():
+    data = prepared(TABLE.assign(who=np.arange(N), email=[f"{i}@a" for i in range(N)], one=1.0), all_numbers=True)
+    assert (data.coding.schema.columns, list(data.left_out)) == (("v", "one"), ["who", "email"])
