@@ -20,7 +20,7 @@ from fairjax.kernels.factors import solve_positive
 from fairjax.kernels.numbers import floats
 from fairjax.kernels.products import sum_of_others
 from fairjax.losses.rows import Weights, as_weights, known, masked, ratio, shares_of, standardized, weighted
-from fairjax.losses.shapes import check_scalar, check_tables
+from fairjax.losses.shapes import check_groups, check_scalar, check_tables
 
 Cells = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
 
@@ -152,8 +152,7 @@ def table_kept(mean: Float[Array, "n d"], indicators: Float[Array, "k n"], colum
 def _leakage(mean: Array, s: Array, *, radius: float, weights: Weights) -> Scalar:
     mean, s = floats(mean, s)
     check_tables(mean=mean, s=s)
-    if s.shape[1] < 2:
-        raise InputError(f"s must be one-hot, with a column for each group, but it has shape {s.shape}")
+    check_groups("s", s)
     return leakage(_cells_within(masked(weights, mean), radius), masked(weights, s), as_weights(weights, mean))
 
 

@@ -11,9 +11,9 @@ from fairjax.kernels.distances import squared_distances
 from fairjax.kernels.numbers import floats
 from fairjax.kernels.products import dot
 from fairjax.kernels.softmax import from_uniform
-from fairjax.losses.likelihoods import categorical_log_likelihood, check_logits
+from fairjax.losses.likelihoods import categorical_log_likelihood
 from fairjax.losses.rows import Weights, filled, known, masked, ratio, shares_of, weighted
-from fairjax.losses.shapes import check_scalar
+from fairjax.losses.shapes import check_groups, check_scalar
 from fairjax.messages import quote
 
 MEDIAN_ROWS = 256  # the median bandwidth is read from at most this many rows
@@ -22,6 +22,7 @@ MEDIAN_ROWS = 256  # the median bandwidth is read from at most this many rows
 @jax.jit
 def ce_penalty(logits: Float[Array, "n c"], s: Float[Array, "n c"]) -> Float[Array, " n"]:
     """Minus the adversary's cross-entropy for each row: low when the adversary is wrong (Xie et al.)."""
+    check_groups("s", *floats(s))
     return categorical_log_likelihood(logits, s)
 
 
@@ -29,7 +30,7 @@ def ce_penalty(logits: Float[Array, "n c"], s: Float[Array, "n c"]) -> Float[Arr
 def entropy_penalty(logits: Float[Array, "n c"]) -> Float[Array, " n"]:
     """Cross-entropy from the uniform distribution to the adversary's: lowest when it cannot tell (Roy and Boddeti)."""
     (logits,) = floats(logits)
-    check_logits(logits)
+    check_groups("logits", logits)
     return from_uniform(logits.T)
 
 
@@ -56,6 +57,7 @@ def _mmd(y: Array, s: Array, bandwidth: ScalarLike | None, *, weights: Weights) 
     y, s = floats(y, s)
     if s.ndim != 2 or y.shape[:1] != s.shape[:1] or not y.size:
         raise InputError(f"s must be one-hot with a row for each row of y, but they have {s.shape} and {y.shape}")
+    check_groups("s", s)
     y, shares = filled(weights, y), shares_of(weights, y)
     (width,) = floats(_median_distance(*jax.lax.stop_gradient((y, shares))) if bandwidth is None else bandwidth)
     check_scalar("bandwidth", width)

@@ -22,6 +22,15 @@ def check_tables(**arrays: Array) -> None:
         raise InputError(f"expected (rows, columns), with the same rows and labels one-hot, but {_described(arrays)}")
 
 
+def check_groups(name: str, array: Array) -> None:
+    """The array has a column for each of at least two groups. A single column would be read as one group."""
+    if array.ndim != 2 or array.shape[1] < 2:
+        raise InputError(
+            f"{name} must have a column for each group, as one-hot rows do, but it has shape {array.shape}; "
+            "jax.nn.one_hot makes them from labels"
+        )
+
+
 def check_scalar(name: str, value: Array) -> None:
     if value.ndim:
         raise InputError(f"{name} has shape {value.shape}; pass a scalar, and vmap over several")
