@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -35,6 +36,30 @@ def test_repeats_become_error_bars_and_each_method_a_line():
     assert [text.get_text() for text in measured.get_legend().get_texts()] == ["cfb", "mlp", "collapsed", "chosen"]
     assert measured.get_legend().get_title().get_text() == "2 diverged, not drawn"
     assert certified.get_xlim()[1] < 0.3
+
+
+def swept(rates=(0.1,), offset=0.0):
+    """As `evaluate` lays them out. Two seeds are 0.02 apart."""
+    table = pd.DataFrame(itertools.product([0, 1], rates, [1, 5]), columns=["seed", "learning_rate", "multiplier"])
+    accuracy = offset + table["learning_rate"] + 0.02 * table["seed"] + table["multiplier"] / 10
+    return table.assign(point=table.index, method="cfb", accuracy=accuracy, dp_gap=table["multiplier"], mine=-accuracy)
+
+
+@pytest.mark.parametrize(
+    ("tables", "labels"),
+    [
+        (swept([0.1, 0.3]), ["cfb, learning_rate=0.1", "cfb, learning_rate=0.3"]),
+        (swept([0.1, 0.3]).iloc[[4, 3, 0, 7, 1, 2, 6, 5]], ["cfb, learning_rate=0.1", "cfb, learning_rate=0.3"]),
+        ([swept(), swept([0.3])], ["cfb, learning_rate=0.1", "cfb, learning_rate=0.3"]),
+        ([swept(), swept(offset=0.2)], ["cfb (1)", "cfb (2)"]),
+        (pd.concat([swept(), swept(offset=0.2)]), ["cfb (1)", "cfb (2)"]),
+    ],
+)
+def test_only_seeds_are_averaged(tables, labels):
+    (panel,) = plot(tables).axes
+    assert [text.get_text() for text in panel.get_legend().get_texts()] == labels
+    heights = [container[0].get_ydata() for container in panel.containers]
+    np.testing.assert_allclose(np.array(heights, float), [[0.21, 0.61], [0.41, 0.81]])
 
 
 def test_panels_follow_what_the_table_has():
