@@ -33,7 +33,7 @@ def people(count: int, seed: int) -> fairjax.Batch:
 
 
 train, test = people(2000, seed=0), people(2000, seed=1)
-method = fairjax.methods.cfb(encoder=Reader(nnx.Rngs(0)), hidden=(16,))
+method = fairjax.methods.cfb(encoder=Reader, hidden=(16,))
 curve = fairjax.sweep(method, train, [3, 50], jax.random.key(0), optimizer=optax.adam(0.02), epochs=40, batch_size=250)
 table = fairjax.evaluate(method, curve, train, test)
 print(table[["multiplier", "accuracy", "dp_gap", "attacker_accuracy", "certified_gap"]].round(3))

@@ -1,6 +1,7 @@
 """What every layer shares: a batch of rows, the layout of its columns, and a method."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -89,6 +90,14 @@ class Loss(Protocol):
     ) -> tuple[Array, tuple[PyTree, Terms]]: ...
 
 
+def keywords_of(function: Callable[..., Any], after: int = 0) -> dict[str, bool]:
+    """The arguments that a function takes by name after its first few, and whether each lacks a default."""
+    slots = list(inspect.signature(function).parameters.values())
+    named = [slot for slot in slots[after:] if slot.kind == slot.POSITIONAL_OR_KEYWORD]
+    named += [slot for slot in slots if slot.kind == slot.KEYWORD_ONLY]
+    return {slot.name: slot.default is slot.empty for slot in named}
+
+
 def paper_optimizer(steps: int) -> optax.GradientTransformation:
     """Adam at the variational paper's rate, however long the run."""
     return optax.adam(1e-3)
@@ -135,7 +144,7 @@ class Method(WithAttributes, _MethodFields):  # type: ignore[misc]
         loss: `(params, state, batch, multiplier, key, *, progress, train) -> (loss, (state, terms))`. `progress` runs
             from 0 to 1 over training and `train` is static. `terms` names scalar diagnostics, each a mean over rows, in
             nats. Evaluation reads these if they are there: `utility` (higher is better), `kl` (a bound on I(X;Y)),
-            `log_q_t_given_sy` and `log_q_x_given_sy`.
+            `log_q_t_given_sy` and `log_q_x_given_sy`. A sweep's `hyper` may vary any further keywords that it names.
         encode: `(params, state, batch) -> (mean, sigma)`, with a scalar sigma that is 0 for a deterministic encoder.
         name: the `method` column of the table.
         multipliers: the ends of the default range, the one that leaks least first.
@@ -144,7 +153,14 @@ class Method(WithAttributes, _MethodFields):  # type: ignore[misc]
         settle: the progress before which early stopping waits, for a loss that ramps up.
         decode: None, or `(params, state, y, s) -> x`, from representations (n, d) and groups (n, groups) back to rows
             (n, columns). It is not one of the tuple's eight fields: give it by name, to `Method` or to `_replace`.
+        given_weights: which of its networks start from weights that were given, whatever the key. Likewise by name.
     """
 
-    _attributes = ("decode",)
+    _attributes = ("decode", "given_weights")
     decode: Callable[[PyTree, PyTree, Array, Array], Array] | None = None
+    given_weights: tuple[str, ...] = ()
+
+    def hyper_of_loss(self, hyper: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a sweep's hyperparameters that `loss` names."""
+        names = keywords_of(self.loss, 5).keys() - {"progress", "train"} if hyper else ()
+        return {name: value for name, value in hyper.items() if name in names}

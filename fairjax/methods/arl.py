@@ -59,6 +59,7 @@ def ce_arl(
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "ce-arl",
 ) -> Method:
     """Raise the cross-entropy of an adversary that learns at this `rate`. The other options are `ce_optarl`'s."""
     return penalized(
@@ -66,7 +67,7 @@ def ce_arl(
         dim,
         hidden,
         layout=layout,
-        name="ce-arl",
+        name=name,
         recipe=recipe,
         encoder=encoder,
         decoder=decoder,
@@ -85,6 +86,7 @@ def ent_arl(
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "ent-arl",
 ) -> Method:
     """Push that adversary's predictions towards uniform. The options are those of `ce_arl`."""
     return penalized(
@@ -92,7 +94,7 @@ def ent_arl(
         dim,
         hidden,
         layout=layout,
-        name="ent-arl",
+        name=name,
         recipe=recipe,
         encoder=encoder,
         decoder=decoder,

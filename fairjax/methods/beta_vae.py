@@ -15,11 +15,12 @@ def beta_vae(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "beta-vae",
 ) -> Method:
     """The CPF without the group in its decoder. The multiplier weighs the reconstruction, so it is 1/β."""
     return variational(
-        "beta-vae", dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x", decoder_sees_group=False
+        name, dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x", decoder_sees_group=False
     )

@@ -67,7 +67,7 @@ class Entry:
         Those `given` replace the defaults, unless they are None or the method has no such option.
         """
         defaults = {name: slot.default for name, slot in inspect.signature(self.build).parameters.items()}
-        defaults |= self.table_options
+        defaults |= {**self.table_options, "name": None}  # a stored model goes by its name in the catalogue
         chosen = {name: default if given.get(name) is None else given[name] for name, default in defaults.items()}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in chosen.items() if v is not None}
 

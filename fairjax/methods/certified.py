@@ -100,6 +100,7 @@ def certified(
     criterion: str = "parity",
     pieces: int = 16,
     encoder: Any = None,
+    name: str = "certified",
 ) -> Method:
     """Y = R·tanh(f(X)) + N(0, I), trained on utility + α·leakage. A larger α leaks less.
 
@@ -112,6 +113,7 @@ def certified(
         criterion: `parity`, `odds` or `opportunity`.
         pieces: the most quantile pieces that a number is cut into; 0 reads numbers as they are.
         encoder: your own Flax module as f. Its width is then `dim`.
+        name: what tables and plots call it.
     """
     check_choice("criterion", criterion, ("parity", "odds", "opportunity"))
     learner = Certified(
@@ -123,7 +125,7 @@ def certified(
         "criterion": criterion,
         "settle": ERROR_RAMP,
     }
-    return as_method(learner, "certified", "s", **traits)
+    return as_method(learner, name, "s", **traits)
 
 
 def _targets(batch: Batch) -> list[Array]:

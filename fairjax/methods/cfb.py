@@ -15,9 +15,10 @@ def cfb(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "cfb",
 ) -> Method:
     """Keep what X says about the target beyond what the group says. A larger β keeps more and leaks more."""
-    return variational("cfb", dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="t")
+    return variational(name, dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="t")

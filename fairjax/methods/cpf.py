@@ -15,9 +15,10 @@ def cpf(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "cpf",
 ) -> Method:
     """Keep what X holds beyond the group; no target is needed. A larger γ keeps more and leaks more."""
-    return variational("cpf", dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x")
+    return variational(name, dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x")

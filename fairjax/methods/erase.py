@@ -186,7 +186,12 @@ def _optimizer(steps: int) -> optax.GradientTransformation:
 
 @catalogued(needs_target=False, in_input_units=True, points=2, holdout=0.1, schedule=_schedule)
 def erase(
-    rank: int = 48, hidden: Sequence[int] = (128,), *, layout: Layout | None = None, encoder: Any = None
+    rank: int = 48,
+    hidden: Sequence[int] = (128,),
+    *,
+    layout: Layout | None = None,
+    encoder: Any = None,
+    name: str = "erase",
 ) -> Method:
     """Rows as near to the input as they can be while they hide the group. A larger α leaks less; nothing is certified.
 
@@ -202,4 +207,4 @@ def erase(
         raise InputError(f"rank must be a whole number of at least 1, but it is {rank!r}")
     learner = Eraser(rank, check_sizes(rank, hidden), layout, adopt(encoder, "encoder"))
     # The adversary keeps learning, so the losses of different epochs cannot be compared, and the last epoch is kept.
-    return as_method(learner, "erase", "s", multipliers=(8.0, 2.0), optimizer=_optimizer, settle=1.0)
+    return as_method(learner, name, "s", multipliers=(8.0, 2.0), optimizer=_optimizer, settle=1.0)

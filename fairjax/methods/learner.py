@@ -1,8 +1,10 @@
 """From a Flax module that computes its own loss to a `Method`."""
 
+import inspect
+import math
 from collections.abc import Sequence
 from functools import lru_cache
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import flax.linen as nn
@@ -12,20 +14,30 @@ from jaxtyping import Array, ArrayLike, PyTree
 
 from fairjax.base import Batch, Method, Terms
 from fairjax.errors import InputError
-from fairjax.networks.own import STREAM
+from fairjax.networks.own import STREAM, Network
 
 _MEANINGS = {"s": "the group, Batch.s", "t": "a target, Batch.t"}
 
 
 @lru_cache(maxsize=64)  # equal options give the same functions, so that a compiled sweep is reused
 def as_method(
-    learner: nn.Module, name: str, needs: str, *, real_group: bool = False, decodes: bool = False, **traits: Any
+    learner: nn.Module,
+    name: str,
+    needs: str,
+    *,
+    real_group: bool = False,
+    decodes: bool = False,
+    hyper: tuple[str, ...] = (),
+    **traits: Any,
 ) -> Method:
     """Wrap a module with `__call__(batch, multiplier, key, progress, train) -> (loss, terms)` and `encode(batch)`.
 
     Every collection but the parameters becomes the method's state. `needs` lists the fields of `Batch` it reads.
-    With `real_group` the group may be a number, and with `decodes` the module has `decode(y, s)` too.
+    With `real_group` the group may be a number, and with `decodes` the module has `decode(y, s)` too. `hyper` names
+    the keywords of its `__call__` that a sweep may vary.
     """
+    if not isinstance(name, str) or not name:
+        raise InputError(f"name must be some text, but it is {name!r}")
 
     def check(batch: Batch) -> None:
         for field in needs:
@@ -50,11 +62,12 @@ def as_method(
         *,
         progress: ArrayLike,
         train: bool,
+        **numbers: Any,
     ) -> tuple[Array, tuple[PyTree, Terms]]:
         check(batch)
         variables, mutable = {"params": params, **state}, list(state) if train else []
         (value, terms), changed = learner.apply(
-            variables, batch, multiplier, key, progress, train, rngs={STREAM: key}, mutable=mutable
+            variables, batch, multiplier, key, progress, train, rngs={STREAM: key}, mutable=mutable, **numbers
         )
         return value, ({**state, **changed}, terms)
 
@@ -65,7 +78,11 @@ def as_method(
     def decode(params: PyTree, state: PyTree, y: Array, s: Array | None) -> Any:
         return learner.apply({"params": params, **state}, y, s, method="decode")
 
-    return Method(init, loss, encode, name, decode=decode if decodes else None, **traits)
+    *usual, _ = inspect.signature(loss).parameters.values()
+    keywords = [inspect.Parameter(word, inspect.Parameter.KEYWORD_ONLY, default=None) for word in hyper]
+    vars(loss)["__signature__"] = inspect.Signature([*usual, *keywords])
+    given = tuple(part.role for part in vars(learner).values() if isinstance(part, Network) and part.has_weights)
+    return Method(init, loss, encode, name, decode=decode if decodes else None, given_weights=given, **traits)
 
 
 def cosine_optimizer(steps: int) -> optax.GradientTransformation:
@@ -80,6 +97,16 @@ def check_sizes(dim: int, hidden: Sequence[int]) -> tuple[int, ...]:
     if not isinstance(hidden, Sequence) or not all(isinstance(width, Integral) and width > 0 for width in hidden):
         raise InputError(f"hidden must list layer widths, such as (100,), but it is {hidden!r}")
     return tuple(hidden)
+
+
+def check_positive(name: str, value: Any, choices: Sequence[str] = ()) -> Any:
+    """A positive number as a float, or one of the words in `choices`."""
+    if isinstance(value, str) and value in choices:
+        return value
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        words = f" or one of {', '.join(choices)}" if choices else ""
+        raise InputError(f"{name} must be a positive number{words}, but it is {value!r}")
+    return float(value)
 
 
 def check_choice(name: str, value: str, choices: Sequence[str]) -> None:

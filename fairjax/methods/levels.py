@@ -170,6 +170,7 @@ def levels(
     ratio: float | None = None,
     margin: float = 0.0,
     encoder: Any = None,
+    name: str = "levels",
 ) -> Method:
     """Y is one of `count` levels that rise with the target. The multiplier is the gap that a point aims at.
 
@@ -185,6 +186,7 @@ def levels(
         ratio: also aim at a ratio of selection rates of exp(-ratio × multiplier).
         margin: the sampling error to allow for in that ratio, as a multiple of the root of a level's share.
         encoder: your own Flax module, whose output a linear layer turns into the estimates.
+        name: what tables and plots call it.
     """
     check_choice("criterion", criterion, CRITERIA)
     check_levels(count)
@@ -193,7 +195,7 @@ def levels(
         int(count), known, check_sizes(1, hidden), layout, criterion, ratio, margin, adopt(encoder, "encoder")
     )
     traits = {"multipliers": (0.005, 1.0), "optimizer": _optimizer, "criterion": criterion, "settle": 1.0}
-    return as_method(learner, "levels", "s" if known else "st", **traits)
+    return as_method(learner, name, "s" if known else "st", **traits)
 
 
 def check_levels(count: Any) -> None:

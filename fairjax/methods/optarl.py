@@ -61,6 +61,7 @@ def ce_optarl(
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "ce-optarl",
 ) -> Method:
     """Raise the optimal adversary's cross-entropy. `whiten=False` is the paper's form, which an encoder can cheat."""
     return penalized(
@@ -68,7 +69,7 @@ def ce_optarl(
         dim,
         hidden,
         layout=layout,
-        name="ce-optarl",
+        name=name,
         recipe=recipe,
         encoder=encoder,
         decoder=decoder,
@@ -86,6 +87,7 @@ def ent_optarl(
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "ent-optarl",
 ) -> Method:
     """Push the optimal adversary's predictions towards uniform. The options are those of `ce_optarl`."""
     return penalized(
@@ -93,7 +95,7 @@ def ent_optarl(
         dim,
         hidden,
         layout=layout,
-        name="ent-optarl",
+        name=name,
         recipe=recipe,
         encoder=encoder,
         decoder=decoder,

@@ -1,16 +1,18 @@
-"""A deterministic encoder and a linear head, trained on the target's log-loss plus α times a penalty."""
+"""An encoder and a linear head, trained on the target's log-loss plus α times a penalty."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Scalar
 
-from fairjax.base import Batch, Layout, Method, Terms
+from fairjax.base import Batch, Layout, Method, Terms, keywords_of
 from fairjax.errors import InputError
+from fairjax.losses.channel import default_radius
 from fairjax.methods.catalogue import Schedule, catalogued, paper_schedule
-from fairjax.methods.learner import as_method, check_choice, check_sizes, cosine_optimizer
+from fairjax.methods.learner import as_method, check_choice, check_positive, check_sizes, cosine_optimizer
 from fairjax.networks.decoders import TargetDecoder
 from fairjax.networks.dense import NormalizedMLP
 from fairjax.networks.own import Network, Own, adopt
@@ -33,13 +35,14 @@ ON_TABLES: dict[str, Any] = {"table_options": {"recipe": "table", "hidden": (32,
 
 
 class Penalized(nn.Module):
-    """`penalty(y, batch)` is a function, or a module that keeps state of its own."""
+    """`penalty(y, batch)` is a function, or a module that keeps state of its own. Without noise, `sigma` is 0."""
 
     dim: int
     hidden: tuple[int, ...]
     layout: Layout | None
-    penalty: Callable[[Array, Batch], Scalar]
+    penalty: Callable[..., Scalar]
     recipe: str
+    sigma: float
     own_encoder: Network | None
     own_decoder: Network | None
 
@@ -51,28 +54,37 @@ class Penalized(nn.Module):
             y = TableEncoder(self.hidden, self.dim, self.layout, PIECES, name="encoder")(batch.x, train)
         else:
             y = NormalizedMLP(self.hidden, self.dim, name="encoder")(codes_as_numbers(batch.x, self.layout), train)
-        return y, jnp.zeros(())
+        if self.sigma:  # or the encoder would escape the noise by spreading its means
+            y = self.sigma * default_radius(y.shape[1]) * jnp.tanh(y)
+        return y, jnp.full((), self.sigma, y.dtype)
 
     def setup(self) -> None:
         self.decoder = TargetDecoder((), self.own_decoder)
 
     def __call__(
-        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
+        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool, **hyper: Scalar
     ) -> tuple[Scalar, Terms]:
-        y, _ = self.encode(batch, train)
-        utility, penalty = self.decoder(y, None, batch, train).mean(), jnp.asarray(self.penalty(y, batch))
+        y, sigma = self.encode(batch, train)
+        if self.sigma:
+            y += sigma * jax.random.normal(key, y.shape, y.dtype)
+        missing = [word for word, needed in keywords_of(self.penalty, 2).items() if needed and word not in hyper]
+        if missing and not self.is_initializing():
+            raise InputError(f"the penalty needs {missing[0]!r}: give it a default, or list its values in hyper")
+        hyper |= dict.fromkeys(missing, jnp.ones(()))  # only shapes matter yet
+        utility, penalty = self.decoder(y, None, batch, train).mean(), jnp.asarray(self.penalty(y, batch, **hyper))
         if penalty.shape:
             raise InputError(f"a penalty must return a scalar, but this one has shape {penalty.shape}; take its mean")
         return multiplier * penalty - utility, {"utility": utility, "penalty": penalty}
 
 
 def penalized(
-    penalty: Callable[[Array, Batch], Scalar],
+    penalty: Callable[..., Scalar],
     dim: int = 3,
     hidden: Sequence[int] = (7,),
     *,
     layout: Layout | None = None,
     name: str = "penalized",
+    sigma: float | None = None,
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
@@ -81,14 +93,18 @@ def penalized(
 
     The recipe `paper` is the adversary paper's network and rate. `table` reads categories as categories and numbers as
     quantile pieces, and starts at a higher rate, which keeps more at the same gap.
+
+    With `sigma`, Y is a bounded mean plus Gaussian noise of that size, so it can be certified, and the penalty is given
+    a draw of Y. A sweep's `hyper` may vary the penalty's further arguments.
     """
     if not callable(penalty):
         raise InputError(f"the penalty must be a function of (y, batch), but it is {penalty!r}")
     check_choice("recipe", recipe, tuple(RECIPES))
     needs = "st" if isinstance(penalty, nn.Module) else "t"
     networks = adopt(encoder, "encoder"), adopt(decoder, "decoder")
-    learner = Penalized(dim, check_sizes(dim, hidden), layout, penalty, recipe, *networks)
-    return as_method(learner, name, needs, **RECIPES[recipe])
+    noise = 0.0 if sigma is None else check_positive("sigma", sigma)
+    learner = Penalized(dim, check_sizes(dim, hidden), layout, penalty, recipe, noise, *networks)
+    return as_method(learner, name, needs, hyper=tuple(keywords_of(penalty, 2)), **RECIPES[recipe])
 
 
 @catalogued(points=1, **ON_TABLES)
@@ -100,10 +116,11 @@ def mlp(
     recipe: str = "paper",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "mlp",
 ) -> Method:
     """The same networks with no penalty: the baseline that ignores fairness, and the multiplier."""
     method = penalized(
-        _no_penalty, dim, hidden, layout=layout, name="mlp", recipe=recipe, encoder=encoder, decoder=decoder
+        _no_penalty, dim, hidden, layout=layout, name=name, recipe=recipe, encoder=encoder, decoder=decoder
     )
     return method._replace(multipliers=(0.0, 0.0))
 

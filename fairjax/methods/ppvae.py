@@ -15,11 +15,10 @@ def ppvae(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "ppvae",
 ) -> Method:
     """The CPF with the group as an input of the encoder too, so encoding needs it. The multiplier is 1/η."""
-    return variational(
-        "ppvae", dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x", encoder_sees_group=True
-    )
+    return variational(name, dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="x", encoder_sees_group=True)

@@ -1,5 +1,6 @@
 """What the variational methods share: a Gaussian encoder, a decoder, and the Lagrangian between them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from fairjax import losses
 from fairjax.base import Batch, Layout, Method, Terms
 from fairjax.errors import InputError
 from fairjax.losses.bounds import lagrangian
-from fairjax.methods.learner import as_method, check_choice, check_sizes
+from fairjax.methods.learner import as_method, check_choice, check_positive, check_sizes
 from fairjax.networks.decoders import ImageDecoder, TableDecoder, TargetDecoder, beside_group
 from fairjax.networks.dense import MLP
 from fairjax.networks.images import NARROW, WIDE, ImageEncoder, ImageFilter
@@ -25,13 +26,16 @@ Dim = int | Literal["image"]  # how many numbers the representation has, or that
 
 
 class Variational(nn.Module):
-    """Y = μ(X) + σE with a learned σ, trained on KL − multiplier·log q(what it `keeps` | Y, perhaps S)."""
+    """Y = μ(X) + σE, trained on KL − multiplier·log q(what it `keeps` | Y, perhaps S).
+
+    `sigma` is a fixed σ, or how σ is learned: as a `constant`, or from the `input`.
+    """
 
     dim: Dim
     hidden: tuple[int, ...]
     layout: Layout | None
     marginal: str
-    sigma_reads_input: bool
+    sigma: str | float
     own_encoder: Network | None
     own_decoder: Network | None
     keeps: str
@@ -43,7 +47,10 @@ class Variational(nn.Module):
         parts = self.hidden, self.own_decoder
         self.image_decoder = ImageDecoder(*parts)
         self.decoder = TargetDecoder(*parts) if self.keeps == "t" else TableDecoder(*parts, self.layout)
-        self.log_var = self.param("log_var", nn.initializers.constant(-1.0), ())
+        if isinstance(self.sigma, str):
+            self.log_var = self.param("log_var", nn.initializers.constant(-1.0), ())
+        else:
+            self.log_var = jnp.asarray(2 * math.log(self.sigma))
 
     def encode(self, batch: Batch) -> tuple[Array, Array]:
         mean, log_var = self._posterior(batch, False)
@@ -56,7 +63,7 @@ class Variational(nn.Module):
         return decoder.decode(y, self._group(s) if s is not None and self.decoder_sees_group else None)
 
     def __call__(
-        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
+        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool, **hyper: Scalar
     ) -> tuple[Scalar, Terms]:
         mean, log_var = self._posterior(batch, train)
         if log_var.ndim:
@@ -69,9 +76,9 @@ class Variational(nn.Module):
         terms = {"kl": kl.mean(), "utility": log_q.mean()}
         if self.decoder_sees_group:
             terms[f"log_q_{self.keeps}_given_sy"] = log_q.mean()
-        return self.objective(kl, log_q, y, batch, multiplier), terms
+        return self.objective(kl, log_q, y, batch, multiplier, **hyper), terms
 
-    def objective(self, kl: Array, log_q: Array, y: Array, batch: Batch, multiplier: Scalar) -> Scalar:
+    def objective(self, kl: Array, log_q: Array, y: Array, batch: Batch, multiplier: Scalar, **hyper: Scalar) -> Scalar:
         return lagrangian(kl, log_q, multiplier)
 
     @nn.compact
@@ -80,7 +87,7 @@ class Variational(nn.Module):
         if self.encoder_sees_group and batch.s is None:
             raise InputError("this method's encoder reads the group, so it cannot encode rows without it")
         outputs = self._outputs(batch.x, self._group(batch.s) if self.encoder_sees_group else None, train)
-        if not self.sigma_reads_input:
+        if self.sigma != "input":
             return outputs, self.log_var
         if outputs.ndim == 4:
             mean, shift = outputs, ImageEncoder((), 1, name="image_sigma")(as_floats(batch.x), None, train)[:, 0]
@@ -100,7 +107,7 @@ class Variational(nn.Module):
             raise InputError(f"images have shape (rows, height, width, channels), but a row has {x.shape[1:]}")
         if self.dim == "image":
             return ImageFilter((NARROW, WIDE), name="image_encoder")(x, s, train)
-        width = self.dim + self.sigma_reads_input
+        width = self.dim + (self.sigma == "input")
         if self._are_images(x):
             return ImageEncoder(self.hidden, width, name="image_encoder")(x, s, train)
         return MLP(self.hidden, width, name="encoder")(beside_group(codes_as_numbers(x, self.layout), s), train)
@@ -126,21 +133,23 @@ def variational(
     hidden: Sequence[int],
     layout: Layout | None,
     marginal: str,
-    sigma: str,
+    sigma: str | float,
     encoder: Any,
     decoder: Any,
     *,
     multipliers: tuple[float, float] = (1.0, 50.0),
     kind: type[Variational] = Variational,
     real_group: bool = True,
+    hyper: tuple[str, ...] = (),
     **wiring: Any,
 ) -> Method:
     check_choice("marginal", marginal, tuple(MARGINALS))
-    check_choice("sigma", sigma, ("constant", "input"))
+    sigma = check_positive("sigma", sigma, ("constant", "input"))
     if (marginal, sigma) == ("mixture", "input"):
         raise InputError("marginal='mixture' needs one σ for all rows; use marginal='normal' or sigma='constant'")
     widths = check_sizes(1 if dim == "image" else dim, hidden)
     networks = adopt(encoder, "encoder"), adopt(decoder, "decoder")
-    learner = kind(dim, widths, layout, marginal, sigma == "input", *networks, **wiring)
+    learner = kind(dim, widths, layout, marginal, sigma, *networks, **wiring)
     needs = ("s" if learner.decoder_sees_group else "") + ("t" if learner.keeps == "t" else "")
-    return as_method(learner, name, needs, real_group=real_group, decodes=learner.keeps == "x", multipliers=multipliers)
+    decodes = learner.keeps == "x"
+    return as_method(learner, name, needs, real_group=real_group, decodes=decodes, hyper=hyper, multipliers=multipliers)

@@ -1,24 +1,24 @@
 """The unsupervised variational fair autoencoder (Louizos et al.), a baseline."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Literal
 
 from jaxtyping import Array, Scalar
 
 from fairjax import losses
 from fairjax.base import Batch, Layout, Method
-from fairjax.errors import InputError
 from fairjax.losses.bounds import lagrangian
 from fairjax.methods.catalogue import catalogued
+from fairjax.methods.learner import check_positive
 from fairjax.methods.variational import Dim, Variational, variational
 
 
 class FairAutoencoder(Variational):
     bandwidth: float | Literal["median"] = 1.0
 
-    def objective(self, kl: Array, log_q: Array, y: Array, batch: Batch, multiplier: Scalar) -> Scalar:
-        return lagrangian(kl, log_q, 1.0) + multiplier * losses.mmd_penalty(y, batch.s, self.bandwidth)
+    def objective(self, kl: Array, log_q: Array, y: Array, batch: Batch, multiplier: Scalar, **hyper: Scalar) -> Scalar:
+        mmd = losses.mmd_penalty(y, batch.s, hyper.get("bandwidth", self.bandwidth))
+        return lagrangian(kl, log_q, 1.0) + multiplier * mmd
 
 
 @catalogued(
@@ -35,19 +35,19 @@ def vfae(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     bandwidth: float | Literal["median"] = 1.0,
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "vfae",
 ) -> Method:
     """The PPVAE at η = 1 plus the multiplier times the MMD between the groups. Encoding needs the group.
 
-    The kernel's `bandwidth` may be "median", which still tells groups apart when Y has many columns.
+    The kernel's `bandwidth` may be "median", which still tells groups apart when Y has many columns. A sweep's
+    `hyper` may vary it.
     """
-    if bandwidth != "median" and not (isinstance(bandwidth, Real) and bandwidth > 0):
-        raise InputError(f"bandwidth must be a positive number or 'median', but it is {bandwidth!r}")
     return variational(
-        "vfae",
+        name,
         dim,
         hidden,
         layout,
@@ -58,7 +58,8 @@ def vfae(
         multipliers=(1000.0, 1.0),
         kind=FairAutoencoder,
         real_group=False,
-        bandwidth=bandwidth,
+        hyper=("bandwidth",),
+        bandwidth=check_positive("bandwidth", bandwidth, ("median",)),
         keeps="x",
         encoder_sees_group=True,
     )

@@ -15,11 +15,12 @@ def vib(
     *,
     layout: Layout | None = None,
     marginal: str = "normal",
-    sigma: str = "constant",
+    sigma: str | float = "constant",
     encoder: Any = None,
     decoder: Any = None,
+    name: str = "vib",
 ) -> Method:
     """The CFB without the group in its decoder. With `marginal="mixture"` it is the nonlinear IB."""
     return variational(
-        "vib", dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="t", decoder_sees_group=False
+        name, dim, hidden, layout, marginal, sigma, encoder, decoder, keeps="t", decoder_sees_group=False
     )

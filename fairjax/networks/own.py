@@ -14,15 +14,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import errors, traverse_util
+from flax.core import unfreeze
+from jax.tree_util import GetAttrKey
 from jaxtyping import Array, PyTree
 
-from fairjax.base import row_count
+from fairjax.base import keywords_of, row_count
 from fairjax.errors import InputError
 from fairjax.kernels.numbers import floats
-from fairjax.messages import shortened
+from fairjax.messages import Alerts, Kind, listing, shortened
 
 STREAM = "own"  # the random stream that a learner is given while it trains
 Variables = dict[str, Any]  # by collection, as in Linen
+EVAL_MODE = Kind(
+    "eval-mode",
+    "the {role} is in eval mode ({layers}). Unless it passes `train` on to those layers, it trains without dropout "
+    "and its batch statistics stay as they are. If that is not meant, call its train() first.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +40,17 @@ class Network:
         role: what messages call it.
         init: `(key, x) -> variables`.
         apply: `(variables, x, key) -> (output, the collections that changed)`. It trains if the key is not None.
+        has_weights: whether `init` gives the module's own weights, whatever the key.
     """
 
     role: str
     init: Callable[[Array, PyTree], Variables]
     apply: Callable[[Variables, PyTree, Array | None], tuple[Any, Variables]]
+    has_weights: bool
 
 
 def adopt(module: Any, role: str) -> Network | None:
-    """A Linen or NNX module as it is now, or None for None. The module itself is never changed."""
+    """A Linen or NNX module as it is now, a function from `nnx.Rngs` to one, or None. The module is never changed."""
     if module is None:
         return None
     if isinstance(module, nn.Module):
@@ -50,8 +59,20 @@ def adopt(module: Any, role: str) -> Network | None:
 
     if isinstance(module, nnx.Module):
         return _nnx(module, role)
-    found = f"the class {module.__name__}; make one" if isinstance(module, type) else f"a {type(module).__name__}"
-    raise InputError(f"the {role} must be a Flax module, Linen or NNX, but it is {found}")
+    wanted = f"the {role} must be a Flax module, Linen or NNX, or a function from nnx.Rngs to an NNX module"
+    if isinstance(module, type) and issubclass(module, nn.Module):
+        raise InputError(f"{wanted}, but it is the class {module.__name__}; make one")
+
+    def make(key: Array) -> Any:
+        return module(rngs=nnx.Rngs(key)) if "rngs" in keywords_of(module) else module(nnx.Rngs(key))
+
+    try:
+        example = make(jax.random.key(0))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{wanted}, but calling it with nnx.Rngs failed: {shortened(str(error), 200)}") from error
+    if not isinstance(example, nnx.Module):
+        raise InputError(f"{wanted}, but it returned a {type(example).__name__}")
+    return _nnx(example, role, make)
 
 
 class Own(nn.Module):
@@ -115,26 +136,44 @@ def _linen(module: nn.Module, role: str) -> Network:
     module, bound = module.unbind() if module.scope else (module, None)
 
     def init(key: Array, x: PyTree) -> Variables:
-        return jax.tree.map(jnp.asarray, dict(bound or _call(partial(module.init, key), module, x, False)))
+        made = jax.tree.map(jnp.asarray, unfreeze(dict(bound or _call(partial(module.init, key), module, x, False))))
+        # What `sow` records grows with every call, so it is no state that a loop could carry.
+        before, after = map(traverse_util.flatten_dict, (made, jax.eval_shape(run, made, x, key)[1]))
+        form: Any = jax.tree.structure
+        return traverse_util.unflatten_dict({at: v for at, v in before.items() if form(v) == form(after.get(at, v))})
 
-    def apply(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
+    def run(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
         mutable = [] if key is None else [name for name in variables if name != "params"]
         # Linen draws from `params` for any stream that it lacks, whatever the module calls its own.
-        run = partial(module.apply, variables, rngs=key, mutable=mutable)
-        output, changed = _call(run, module, x, key is not None)
-        return output, dict(changed)
+        return _call(partial(module.apply, variables, rngs=key, mutable=mutable), module, x, key is not None)
 
-    return Network(role, init, apply)
+    def apply(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
+        output, changed = run(variables, x, key)
+        kept, found = map(traverse_util.flatten_dict, (variables, changed))
+        return output, traverse_util.unflatten_dict({at: value for at, value in found.items() if at in kept})
+
+    return Network(role, init, apply, bool(bound and bound.get("params")))
 
 
-def _nnx(module: Any, role: str) -> Network:
+def _nnx(module: Any, role: str, make: Callable[[Array], Any] | None = None) -> Network:
+    """It starts from the weights of `make(key)`, or else from its own."""
     from flax import nnx
 
+    frozen = [
+        ".".join(map(str, path)) or type(layer).__name__
+        for path, layer in nnx.iter_modules(module)
+        if any(getattr(layer, mode, None) is True for mode in ("deterministic", "use_running_average"))
+    ]
+    if frozen:
+        Alerts().tell([EVAL_MODE(role=role, layers=listing(frozen, 3))])
     graph, *states = nnx.split(module, nnx.Param, nnx.RngState, ...)
     weights, streams, rest = jax.tree.map(lambda leaf: leaf, states)  # new Variables, which the user cannot reach
 
     def init(key: Array, x: PyTree) -> Variables:
-        return {"params": _plain(weights, weights), "nnx": _plain(rest, rest)}
+        if make is None:
+            return {"params": _plain(weights, weights), "nnx": _plain(rest, rest)}
+        fresh = nnx.state(make(key))
+        return {"params": _plain(fresh, weights), "nnx": _plain(fresh, rest)}
 
     def apply(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
         parts = _filled(weights, variables.get("params", {})), _filled(rest, variables.get("nnx", {}))
@@ -144,13 +183,13 @@ def _nnx(module: Any, role: str) -> Network:
             return _call(copy, copy, x, False), {}
         return _call(copy, copy, x, True), {"nnx": _plain(nnx.state(copy), rest)}
 
-    return Network(role, init, apply)
+    return Network(role, init, apply, make is None and bool(jax.tree.leaves(weights)))
 
 
 def _by_name(state: PyTree) -> dict[tuple[str, ...], Array]:
     """The arrays of an NNX state in order. Their names are text, as a model file needs."""
     return {
-        tuple(str(step.key) for step in path if isinstance(step, jax.tree_util.DictKey)): leaf
+        tuple(jax.tree_util.keystr((step,), simple=True) for step in path if not isinstance(step, GetAttrKey)): leaf
         for path, leaf in jax.tree.leaves_with_path(state)
     }
 

@@ -53,8 +53,8 @@ def mean_terms(method: Method, curve: Curve, batch: Batch) -> dict[str, np.ndarr
     """Each of the loss's terms, averaged over the rows, for every point."""
     check_curve(curve)
     blocks = jax.device_put(equal_blocks(check_batch(batch, counts=curve.label_counts), BLOCK_ROWS))
-    points = _each_point((curve.params, curve.state, curve.multiplier), curve)
-    terms = [_terms(method, params, state, blocks, multiplier) for params, state, multiplier in points]
+    points = _each_point((curve.params, curve.state, curve.multiplier, method.hyper_of_loss(curve.hyper)), curve)
+    terms = [_terms(method, params, state, blocks, *numbers) for params, state, *numbers in points]
     return {name: np.array([point[name] for point in terms]) for name in terms[0]}
 
 
@@ -109,5 +109,5 @@ def _call(function: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
 
 
 @partial(jax.jit, static_argnums=0)
-def _terms(method: Method, params: PyTree, state: PyTree, blocks: Batch, multiplier: Array) -> Terms:
-    return held_out_loss(method, params, state, blocks, multiplier)[1]
+def _terms(method: Method, params: PyTree, state: PyTree, blocks: Batch, multiplier: Array, hyper: PyTree) -> Terms:
+    return held_out_loss(method, params, state, blocks, multiplier, hyper)[1]

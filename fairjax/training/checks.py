@@ -8,7 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from fairjax.base import Method, keywords_of
 from fairjax.errors import InputError
+from fairjax.messages import listing
 from fairjax.training.batches import as_floats
 from fairjax.training.keys import is_key
 
@@ -20,18 +22,25 @@ def check_multipliers(multipliers: Any) -> np.ndarray:
     return values
 
 
-def check_hyper(optimizer: Any, hyper: Any) -> dict[str, np.ndarray]:
-    """The values to try of each argument of the function `optimizer`."""
+def check_hyper(method: Method, optimizer: Any, hyper: Any) -> dict[str, np.ndarray]:
+    """The values to try of each argument of the loss and of the function `optimizer`."""
     hyper = {} if hyper is None else hyper
     if not isinstance(hyper, Mapping):
         raise InputError("hyper must map names to lists of values, as in {'learning_rate': [0.001, 0.01]}")
+    of_loss = method.hyper_of_loss(hyper)
+    others = {name: values for name, values in hyper.items() if name not in of_loss}
     if callable(optimizer):
+        if both := sorted(of_loss.keys() & keywords_of(optimizer)):
+            raise InputError(f"the loss and the optimiser both take {listing(both)}; rename it in one of them")
         try:
-            inspect.signature(optimizer).bind(**hyper)
+            inspect.signature(optimizer).bind(**others)
         except TypeError as error:
             raise InputError(f"optimizer is a function, and hyper must name its arguments: {error}") from None
-    elif hyper:
-        raise InputError("hyper needs a function that makes the optimiser from it, as in optimizer=optax.adam")
+    elif others:
+        raise InputError(
+            f"the loss of {method.name} takes no {listing(others)}, so "
+            "hyper needs a function that makes the optimiser from it, as in optimizer=optax.adam"
+        )
     elif optimizer is not None and not hasattr(optimizer, "update"):
         raise InputError("optimizer must be an optax optimiser, such as optax.adam(0.001)")
     return {name: _values(values, f"hyper[{name!r}]") for name, values in hyper.items()}

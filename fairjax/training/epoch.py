@@ -66,7 +66,8 @@ class Trainer:
 
     def optimizer(self, hyper: dict[str, Array]) -> optax.GradientTransformationExtraArgs:
         chosen = self.custom_optimizer or self.method.optimizer(self.epochs * self.steps_per_epoch)
-        return optax.with_extra_args_support(chosen(**hyper) if callable(chosen) else chosen)
+        its_own = {name: hyper[name] for name in hyper.keys() - self.method.hyper_of_loss(hyper)}
+        return optax.with_extra_args_support(chosen(**its_own) if callable(chosen) else chosen)
 
     def start(
         self, key: Array, sample: Batch, multiplier: Array, seed: Array, hyper: dict[str, Array], given: PyTree
@@ -87,7 +88,7 @@ class Trainer:
         self, model: Iterate, point: Trainee, batch: Batch, key: Array, progress: Scalar
     ) -> tuple[Iterate, Scalar, Terms]:
         params, state, moments = wrap_keys(model)
-        floats, rest = _floats(params), (params, state, batch, point.multiplier, key, progress)
+        floats, rest = _floats(params), (params, state, batch, point.multiplier, key, progress, point.hyper)
         (loss, (changed, terms)), gradient = _loss_and_gradient(floats, self.method, *rest)
         updates, moments = self.optimizer(point.hyper).update(
             gradient, moments, floats, value=loss, grad=gradient, value_fn=lambda at: _loss(at, self.method, *rest)[0]
@@ -140,7 +141,7 @@ class Trainer:
         finite = _all_finite((loss, model.params))
         if validation is not None:
             params, state = wrap_keys(model[:2])
-            loss, _ = held_out_loss(self.method, params, state, validation, point.multiplier)
+            loss, _ = held_out_loss(self.method, params, state, validation, point.multiplier, point.hyper)
             figures = jnp.append(figures, loss.astype(figures.dtype))
         watching = validation is not None and index >= self.method.settle * self.epochs
         after = self._judge(point, model, loss, finite & jnp.isfinite(loss), watching)
@@ -166,8 +167,10 @@ def _loss(
     multiplier: Array,
     key: Array,
     progress: Scalar,
+    hyper: dict[str, Array],
 ) -> tuple[Scalar, tuple[PyTree, Terms]]:
-    return method.loss(_merged(params, floats), state, batch, multiplier, key, progress=progress, train=True)
+    numbers = method.hyper_of_loss(hyper)
+    return method.loss(_merged(params, floats), state, batch, multiplier, key, progress=progress, train=True, **numbers)
 
 
 # Under its own `jit` it is traced once for a method, however many programs use it.
@@ -175,12 +178,13 @@ _loss_and_gradient = jax.jit(jax.value_and_grad(_loss, has_aux=True), static_arg
 
 
 def held_out_loss(
-    method: Method, params: PyTree, state: PyTree, blocks: Batch, multiplier: Array
+    method: Method, params: PyTree, state: PyTree, blocks: Batch, multiplier: Array, hyper: dict[str, Array]
 ) -> tuple[Scalar, Terms]:
     """The loss and its terms averaged over `equal_blocks`, with fixed noise so that epochs can be compared."""
+    keywords = {"progress": 1.0, "train": False, **method.hyper_of_loss(hyper)}
 
     def one(inputs: tuple[Batch, Array]) -> tuple[Scalar, Terms]:
-        loss, (_, terms) = method.loss(params, state, inputs[0], multiplier, inputs[1], progress=1.0, train=False)
+        loss, (_, terms) = method.loss(params, state, inputs[0], multiplier, inputs[1], **keywords)
         return loss, terms
 
     return jax.tree.map(jnp.mean, jax.lax.map(one, (blocks, jax.random.split(jax.random.key(0), row_count(blocks)))))

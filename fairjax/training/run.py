@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike
 
 from fairjax.base import Batch, Method
 from fairjax.errors import InputError
+from fairjax.messages import Alerts, Kind
 from fairjax.training import checks
 from fairjax.training.batches import LabelCounts
 from fairjax.training.checkpoint import Checkpoint, Saved, checkpoint_for
@@ -25,6 +26,11 @@ from fairjax.training.start import first_points
 from fairjax.training.streams import Stream
 
 Callback = Callable[[int, Curve], bool | None]
+SAME_START = Kind(
+    "same-start",
+    "every repeat starts from the {role}'s present weights, so the spread over repeats leaves out that of the first "
+    "weights. Unless they are pretrained, give a function of nnx.Rngs, such as the class, or an unbound Linen module.",
+)
 
 
 def sweep(
@@ -60,7 +66,8 @@ def sweep(
         validation: rows on which each point stops early and keeps its best epoch.
         optimizer: an optax optimiser in place of the method's own, or a function that makes one from `hyper`. Its
             `update` is also given the step's loss as `value`, with `grad` and `value_fn`.
-        hyper: values for arguments of that function. Every combination is trained with every multiplier.
+        hyper: values for arguments of that function, and for further keywords of the method's loss or penalty.
+            Every combination is trained with every multiplier.
         init: an earlier curve, whose parameters and state the points start from: one for one if it has as many points,
             and otherwise from the nearest multiplier. The optimiser and the epochs start afresh.
         epochs: the most passes over the rows.
@@ -78,7 +85,9 @@ def sweep(
     checks.check_counts(epochs=epochs, repeats=repeats, patience=patience, room=room)
     checks.check_counts(batch_size=1 if batch_size is None else batch_size)
     values, key = checks.check_multipliers(multipliers), checks.check_key(key)
-    tried = checks.check_hyper(optimizer, hyper)
+    tried = checks.check_hyper(method, optimizer, hyper)
+    if repeats > 1 and init is None:
+        Alerts().tell(SAME_START(role=role) for role in method.given_weights)
     size = batch_size and int(batch_size)
     feed = Streamed(batch, validation, size) if callable(batch) else InMemory(batch, validation, size)
 

@@ -1,10 +1,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax.sharding import Mesh
 
-from fairjax import Batch, InputError, Layout, methods, sweep
+from fairjax import Batch, InputError, Layout, certify, encode, methods, sweep
 from fairjax.training.epoch import Trainer, equal_blocks
 from fairjax.training.programs import compiled_epochs
 
@@ -56,6 +57,26 @@ def test_a_penalty_of_ones_own_trades_utility_for_itself():
     curve = sweep(EVERY["penalized"], rows, [0, 100], KEY, epochs=800)
     free, held = (mean_gap(EVERY["penalized"].encode(*curve.take(point)[:2], rows)[0], rows) for point in (0, 1))
     assert held < 0.01 * free
+
+
+def test_a_penalty_with_noise_is_certified_and_takes_its_own_numbers_from_hyper():
+    rng = np.random.default_rng(0)
+    group, x = rng.integers(2, size=4000), rng.normal(size=(4000, 2))
+    x[:, 0] += 2 * group - 1
+    rows = Batch(x, group, x.sum(axis=1) > 0)
+    method = methods.penalized(lambda y, batch, scale: scale * mean_gap(y, batch), dim=1, sigma=0.5)
+    curve = sweep(method, rows.take(slice(2000)), [10], KEY, optimizer=optax.adam(0.03), hyper={"scale": [0, 1]})
+    means, sigmas = encode(method, curve, rows.take(slice(2000, None)))
+    assert sigmas.tolist() == [0.5, 0.5]
+    free, held = (certify(mean, 0.5, group[2000:]).gap for mean in means)
+    assert held < 0.2 < 0.5 < free < 0.8
+    with pytest.raises(InputError, match="the penalty needs 'scale'"):
+        method.loss(*curve.take(0)[:2], ROWS._replace(x=X[:, :2]), 1.0, KEY, progress=1.0, train=False)
+
+
+def test_every_method_takes_a_name():
+    for name, make in methods.NAMES.items():
+        assert (make().name, make(name="mine").name) == (name, "mine")
 
 
 @pytest.mark.parametrize(

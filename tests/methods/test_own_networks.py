@@ -1,5 +1,7 @@
 """Users' own encoders and decoders, in both of Flax's styles."""
 
+import warnings
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -104,6 +106,63 @@ def test_every_method_takes_its_width_from_the_encoder(name, module):
     assert jax.eval_shape(run)[0].shape == (256, 3)  # for erase, the three columns of x
 
 
+@pytest.mark.parametrize("make", [NNX, lambda *, rngs: NNX(rngs), lambda streams: NNX(streams)])
+def test_a_function_of_rngs_gives_each_repeat_its_own_first_weights(make):
+    method = methods.mlp(encoder=make)
+    first, again, other = (method.init(jax.random.key(seed), ROWS)[0]["encoder"]["embed"] for seed in (0, 0, 1))
+    np.testing.assert_array_equal(first["embedding"], again["embedding"])
+    assert (first["embedding"] != other["embedding"]).all()
+    assert not method.given_weights
+
+
+def test_repeats_of_given_weights_are_warned_of_and_the_trained_module_comes_back():
+    module = NNX(nnx.Rngs(0))
+    method = methods.mlp(encoder=module)
+    with pytest.warns(fairjax.FairjaxWarning, match="every repeat starts from the encoder's present weights"):
+        curve = fairjax.sweep(method, ROWS, [0], KEY, epochs=3, repeats=2)
+    point = curve.take(1)
+    for arrays in (point.params["encoder"], point.state["nnx"]["encoder"]):
+        nnx.update(module, nnx.restore_int_paths(arrays))
+    module.eval()
+    np.testing.assert_allclose(module(ROWS.x, False), fairjax.encode(method, curve, ROWS)[0][1], atol=1e-5)
+    with pytest.warns(fairjax.FairjaxWarning, match=r"eval mode \(.*'layers.0'"):
+        methods.mlp(encoder=module)
+    module.train()
+    with warnings.catch_warnings(action="error"):
+        methods.mlp(encoder=module)
+
+
+class SowingLinen(nn.Module):
+    collection: str
+
+    @nn.compact
+    def __call__(self, x, train):
+        self.sow(self.collection, "activity", x)
+        return nn.BatchNorm(not train)(x)
+
+
+class SowingNNX(nnx.Module):
+    def __init__(self, calls):
+        self.norm = nnx.BatchNorm(1, rngs=nnx.Rngs(0))
+        for _ in range(calls):
+            self(NUMBERS, False)
+
+    def __call__(self, x, train):
+        self.sow(nnx.Intermediate, "activity", x.mean())
+        return self.norm(x)
+
+
+@pytest.mark.parametrize(
+    ("kind", "how"), [(SowingLinen, "losses"), (SowingLinen, "batch_stats"), (SowingNNX, 0), (SowingNNX, 2)]
+)
+def test_what_a_module_sows_is_not_carried_from_step_to_step(kind, how):
+    method = methods.mlp(encoder=kind(how))
+    params, state = jax.eval_shape(method.init, KEY, TABLE)
+    after = jax.eval_shape(lambda *model: method.loss(*model, TABLE, 1.0, KEY, progress=0.5, train=True), params, state)
+    assert jax.tree.map(np.shape, after[1][0]) == jax.tree.map(np.shape, state)
+    assert [leaf.shape for leaf in jax.tree.leaves(state) if leaf.ndim] == [(1,), (1,)]  # the batch statistics
+
+
 def test_a_bound_linen_module_starts_from_its_variables():
     variables = {"params": {"Dense_0": {"kernel": np.float32([[2, -1]]), "bias": np.float32([0, 1])}}}
     method = methods.mlp(encoder=Calls(lambda x: nn.Dense(2)(x)).bind(variables))
@@ -124,6 +183,7 @@ def test_a_decoder_reads_y_beside_the_group_and_gives_the_logits(logits, chance)
     [
         ({"encoder": Linen}, "the class Linen"),
         ({"decoder": np.tanh}, "decoder must be a Flax module"),
+        ({"encoder": lambda rngs: 3}, "returned a int"),
         ({"encoder": nn.Dense(2)}, r"module\(x, train\) with x of shape \(256, 1\)"),
         ({"encoder": Calls(lambda x: x[:, 0])}, r"returned \(256,\)"),
         ({"encoder": Calls(lambda x: x.T)}, r"returned \(1, 256\)"),

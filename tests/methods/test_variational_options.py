@@ -91,6 +91,32 @@ def test_a_sigma_that_reads_the_input_follows_the_formula():
     np.testing.assert_allclose(fairjax.encode(method, curve, batch)[1], sigma[None], rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["cfb", "cpf", "vib", "beta-vae", "ppvae", "vfae"])
+def test_a_fixed_sigma_is_no_parameter_and_enters_the_bound(name):
+    method, batch = methods.NAMES[name](hidden=(), sigma=2), ROWS._replace(t=ROWS.s)
+
+    def run():
+        model = method.init(KEY, batch)
+        assert "log_var" not in model[0]
+        return method.encode(*model, batch), method.loss(*model, batch, 3.0, KEY, progress=1.0, train=True)[1][1]["kl"]
+
+    (mean, sigma), kl = jax.jit(run)()
+    assert sigma == pytest.approx(2)
+    assert kl == pytest.approx(np.sum((mean**2 + 4 - 1) / 2 - np.log(2)).item() / len(mean), rel=1e-5)
+
+
+def test_the_bandwidth_of_vfae_may_come_from_hyper():
+    def loss(method, **hyper):
+        return jax.jit(
+            lambda: method.loss(*method.init(KEY, ROWS), ROWS, 99.0, KEY, progress=1, train=True, **hyper)[0]
+        )().item()
+
+    method = methods.vfae(hidden=())
+    given = loss(method, **method.hyper_of_loss({"bandwidth": 0.2, "learning_rate": 1}))
+    assert given == pytest.approx(loss(methods.vfae(hidden=(), bandwidth=0.2)))
+    assert given != pytest.approx(loss(method), rel=1e-3)
+
+
 @pytest.mark.parametrize(("dim", "x"), [(2, (4, 3)), (2, (4, 8, 8, 1)), ("image", (4, 8, 8, 1))])
 def test_every_built_in_encoder_gives_a_sigma_for_each_row(dim, x):
     method, batch = methods.cpf(dim, sigma="input"), Batch(np.zeros(x, np.float32), ROWS.s[:4])
@@ -119,6 +145,8 @@ def test_a_real_group_is_dropped_and_a_shuffled_one_changes_nothing(make):
     ("make", "cause"),
     [
         (lambda: methods.cfb(sigma="row"), "constant, input"),
+        (lambda: methods.cfb(sigma=0.0), "positive number"),
+        (lambda: methods.cfb(name=3), "name must be some text"),
         (lambda: methods.cfb(sigma="input", marginal="mixture"), "one σ for all rows"),
         (lambda: methods.cpf(sigma="input", encoder=Same()).init(KEY, ROWS._replace(x=ROWS.x[:, :1])), "at least two"),
         (lambda: methods.vfae(bandwidth=0), "positive number"),

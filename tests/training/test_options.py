@@ -58,6 +58,22 @@ def test_hyperparameters_are_crossed_with_the_multipliers(sweep):
     assert len(np.unique(curve.loss)) == 8
 
 
+def test_hyperparameters_reach_the_loss_in_training_validation_and_its_terms(ridge, rows):
+    def loss(params, state, batch, multiplier, key, *, progress, train, scale):
+        value, (state, terms) = ridge.loss(
+            params, state, batch, scale * multiplier, key, progress=progress, train=train
+        )
+        return value, (state, terms | {"scale": scale})
+
+    method, options = ridge._replace(loss=loss), {"optimizer": optax.sgd, "epochs": 6, "validation": rows}
+    curve = fairjax.sweep(method, rows, [1, 2], KEY, hyper={"learning_rate": [0.1], "scale": [1, 2]}, **options)
+    np.testing.assert_allclose(curve.params["w"][1], curve.params["w"][2], rtol=1e-5)
+    assert curve.loss[0] < curve.loss[1] == pytest.approx(curve.loss[2], rel=1e-5)
+    assert fairjax.training.mean_terms(method, curve, rows)["scale"].tolist() == [1, 1, 2, 2]
+    with pytest.raises(InputError, match="both take 'scale'"):
+        fairjax.sweep(method, rows, [1], KEY, hyper={"scale": [1]}, optimizer=lambda scale: optax.sgd(scale))
+
+
 def test_a_sweep_goes_on_from_an_earlier_curve(sweep):
     half = sweep(callback=lambda epoch, curve: epoch == 2)
     rest = sweep(init=half, callback=lambda epoch, curve: epoch == 4)
