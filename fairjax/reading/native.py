@@ -42,7 +42,8 @@ def _spread(name: str, column: pa.Array, lengths: dict[str, int], job: Job) -> I
         yield name, column
 
 
-def _named(names: list[str], job: Job) -> list[str]:
+def named(names: list[str], job: Job) -> list[str]:
+    """A typed source's own column names, unless the user gave others."""
     given = list(job.options.names)
     if given and len(given) != len(names):
         raise InputError(
@@ -74,7 +75,7 @@ def open_parquet(opener: Opener, job: Job) -> Raw:
         for batch in batches(limits.block_rows(len(names))):
             yield block_of([column for _, column in batch])
 
-    return Raw(_named(names, job), blocks, {"header": True, "names": names})
+    return Raw(named(names, job), blocks, {"header": True, "names": names})
 
 
 def _parquet(file: Any, int96_unit: str) -> pq.ParquetFile:
@@ -135,7 +136,7 @@ def open_npy(opener: Opener, job: Job) -> Raw:
             yield block_of([_from_numpy(column, job) for column in columns])
 
     earlier = job.earlier.get("names", [])
-    names = _named(list(fields or (earlier if len(earlier) == width else [""] * width)), job)
+    names = named(list(fields or (earlier if len(earlier) == width else [""] * width)), job)
     return Raw(names, blocks, {"header": bool(fields), "names": names})
 
 

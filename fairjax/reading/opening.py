@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -27,21 +28,40 @@ _PACKED: dict[str, tuple[tuple[bytes, ...], Callable[..., Any]]] = {
     "bzip2": (tuple(b"BZh%d1AY" % level for level in range(1, 10)), bz2.open),
     "xz": ((b"\xfd7zXZ",), lzma.open),
 }
+# How files start, as regular expressions.
 _FORMATS = {
-    "parquet": (b"PAR1",),
-    "npy": (b"\x93NUMPY",),
-    "workbook": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "parquet": rb"PAR1\x15",
+    "npy": rb"\x93NUMPY",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "stata": rb"<stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00",
+    "sas": rb"\x00{12}\xc2\xea\x81\x60",
+    "transport": rb"HEADER RECORD\*{7}LIBRARY ",
 }
 _FOREIGN = {
-    "a pickle, which can run code when it is loaded": (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
-    "a PDF": (b"%PDF-",),
-    "an SQLite database": (b"SQLite format",),
-    "an Arrow or Feather file": (b"ARROW1",),
-    "packed with Zstandard, 7-Zip or RAR": (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"),
+    "a pickle, which can run code when it is loaded": rb"\x80[\x02-\x05]|\([dl]p0\n|ccopy_reg\n|[\]}]q\x00",
+    "an SPSS file": rb"\$FL[23]@|.{40}ASCII SPSS PORT FILE",
+    "an R data file": rb"RD[ABX][23]\n|[BX]\n\x00\x00\x00[\x02\x03]",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "an HDF5 or NetCDF file": rb"\x89HDF|\x0e\x03\x13\x01|CDF[\x01\x02\x05]",
+    "a SAS transport file of version 8 or from PROC CPORT, and only version 5 is read": (
+        rb"HEADER RECORD\*{7}LIBV8|\*\*COMPRESSED\*\*|LIB CONTROL "
+    ),
+    "a SAS catalogue of formats, which holds no rows": rb"\x00{12}\xc2\xea\x81\x63",
+    "a PDF": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "an SQLite database": rb"SQLite format",
+    "a DuckDB database": rb".{8}DUCK.\x00",
+    "an Access database": rb"\x00\x01\x00\x00Standard ",
+    "a dBase file": rb"[\x03\x30\x83\x8b].[\x01-\x0c][\x01-\x1f].{3}\x00.{4}\x00\x00",
+    "an Arrow or Feather file": rb"ARROW1|FEA1\x00|\xff{4}",
+    "an Avro or ORC file": rb"Obj\x01|ORC\n?[\x00-\x08\x0b\x0e-\x1f]",
+    "a fairjax model": rb"\x89fairjax model",
+    "a tar archive": rb".{257}ustar ? ?\x00",
+    "packed with Zstandard, LZ4, 7-Zip or RAR": rb"\x28\xb5\x2f\xfd|\x04\x22M\x18|7z\xbc\xaf|Rar!\x1a",
 }
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _DAMAGED = (OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
-WAY_OUT = "save the table as CSV, Excel, Parquet or .npy"
+WAY_OUT = "save the table as CSV, Excel, Parquet, Stata or .npy"
 
 
 @contextmanager
@@ -102,15 +122,13 @@ def _open_member(path: Path, member: str) -> Any:
 
 def find_format(opener: Opener, job: Job) -> str:
     with opener() as file:
-        start = file.read(16)
+        start = file.read(512)
     if not start:
         raise InputError(f"{job.source} is empty; export the table again")
     for what, magic in _FOREIGN.items():
-        if start.startswith(magic):
+        if re.match(magic, start, re.DOTALL):
             refuse_as(what, job)
-    if start.startswith(b"PAR1") and start[4:5] != b"\x15":  # a text file whose first column is PAR1
-        return "text"
-    return next((name for name, magic in _FORMATS.items() if start.startswith(magic)), "text")
+    return next((name for name, magic in _FORMATS.items() if re.match(magic, start)), "text")
 
 
 def refuse_as(what: str, job: Job) -> None:

@@ -15,10 +15,19 @@ from fairjax.reading.delimited import open_delimited
 from fairjax.reading.native import open_npy, open_parquet
 from fairjax.reading.opening import find_format, readable, unpack
 from fairjax.reading.raw import Job, Raw, block_of, rebatch
+from fairjax.reading.statistical import open_sas, open_stata, open_transport
 from fairjax.reading.table import ReadOptions
 from fairjax.reading.workbook import open_workbook
 
-_OPENERS = {"text": open_delimited, "workbook": open_workbook, "parquet": open_parquet, "npy": open_npy}
+_OPENERS = {
+    "text": open_delimited,
+    "workbook": open_workbook,
+    "parquet": open_parquet,
+    "npy": open_npy,
+    "stata": open_stata,
+    "sas": open_sas,
+    "transport": open_transport,
+}
 
 
 def open_source(path: str | PathLike[str], job: Job) -> Raw:
