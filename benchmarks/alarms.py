@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.special import expit
 
 from fairjax import FairjaxWarning
+from fairjax.checks.before_training import table_notes
 from fairjax.checks.guards import columns_left_out
-from fairjax.checks.table import table_notes
 from fairjax.columns.roles import Task
 from fairjax.datasets.demo import loans
 from fairjax.encoder.model import Model

@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. They load on first use, so impo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fairjax import old_names
 from fairjax.errors import BudgetError, FairjaxWarning, InputError
 
 if TYPE_CHECKING:
@@ -14,9 +15,9 @@ if TYPE_CHECKING:
     from fairjax.certificate import Certificate, certify, certify_levels
     from fairjax.datasets.tfds_source import from_tfds
     from fairjax.estimator import FairEncoder, load
-    from fairjax.evaluation.batches import evaluate
+    from fairjax.evaluation.evaluate import evaluate
+    from fairjax.releasing import release_table
     from fairjax.report import plot
-    from fairjax.tables import release_table
     from fairjax.training import Curve, decode, encode, sweep
 
 __version__ = "0.1.0"
@@ -53,11 +54,12 @@ _HOMES = {
     "datasets.tfds_source": ("from_tfds",),
     "estimator": ("FairEncoder", "load"),
     "certificate": ("Certificate", "certify", "certify_levels"),
-    "evaluation.batches": ("evaluate",),
+    "evaluation.evaluate": ("evaluate",),
     "report": ("plot",),
-    "tables": ("release_table",),
+    "releasing": ("release_table",),
     "training": ("Curve", "decode", "encode", "sweep"),
 }
+old_names.register()
 
 
 def __getattr__(name: str) -> Any:

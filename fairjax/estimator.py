@@ -209,7 +209,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         model = self._model
         with spelling(_in_python):
             X, given = frames.paired(X, fitting=False, ids=ids, sensitive_features=sensitive_features)
-            release, familiar = Release(model, model.select(self.point_)), model.familiar.encode(X)
+            release, familiar = Release(model, model.select(self.point_)), model.fast_path.encode(X)
             if familiar is None:
                 table = frames.read_like(X, model.inputs, like=model.conventions)
                 frame, notes = table.frame, notes_on(table, model.columns_read)

@@ -12,17 +12,18 @@ LAYERS = [
         "__main__",
         "cli",
         "estimator",
-        "tables",
+        "releasing",
         "report",
         "workflow",
         "release",
         "checks",
         "encoder",
+        "estimates",
         "datasets",
         "columns",
     ),
     *("reading", "evaluation", "certificate", "training", "methods", "networks", "adversary", "losses", "kernels"),
-    *("sample", "base", "files", "cores", "messages", "errors"),
+    *("sample", "base", "files", "cores", "messages", "errors", "old_names"),
 ]
 
 

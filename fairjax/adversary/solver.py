@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Scalar, ScalarLike
 from fairjax.adversary.hessians import Dense, MatrixFree
 from fairjax.adversary.logistic import TINY, Coefficients, ManyClasses, TwoClasses, extent, logits_of
 from fairjax.errors import InputError
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import sum_down, sum_rows
 from fairjax.losses.rows import Weights, as_weights, check_weights, known, masked, ratio
 from fairjax.losses.shapes import check_scalar

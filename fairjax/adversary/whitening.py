@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.factors import inverse_factor
-from fairjax.kernels.numbers import floats
 from fairjax.kernels.products import cross, dot, mix
 from fairjax.losses.rows import Weights, masked, shares_of, standardized, weighted
 from fairjax.losses.shapes import check_tables

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 
 
-def cross_table(levels: np.ndarray, count: int, cells: Cells, weights: np.ndarray | None = None) -> np.ndarray:
+def cross_table(levels: np.ndarray, count: int, grouping: Grouping, weights: np.ndarray | None = None) -> np.ndarray:
     """The rows, or their weight, in each stratum, group and level: (strata, groups, `count`)."""
-    shape, counted = (len(cells.stratum_labels), len(cells.group_labels), count), cells.strata >= 0
-    index = np.ravel_multi_index((cells.strata[counted], cells.groups[counted], levels[counted]), shape)
+    shape, counted = (len(grouping.stratum_labels), len(grouping.group_labels), count), grouping.strata >= 0
+    index = np.ravel_multi_index((grouping.strata[counted], grouping.groups[counted], levels[counted]), shape)
     return np.bincount(index, None if weights is None else weights[counted], np.prod(shape)).reshape(shape)
 
 

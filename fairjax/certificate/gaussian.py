@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.inputs import check_aligned, one_number, probability
 from fairjax.certificate.mixture import distances
 from fairjax.certificate.statement import Certificate
@@ -26,13 +26,13 @@ def certify(mean: Any, sigma: Any, groups: Any, delta: float = 0.05, strata: Any
             left out, for equal opportunity, unless the labels are just -1 and +1.
     """
     check_aligned(mean=mean, groups=groups, strata=strata)
-    return certify_cells(mean, sigma, Cells.of(groups, strata), delta)
+    return certify_grouping(mean, sigma, Grouping.of(groups, strata), delta)
 
 
-def certify_cells(mean: Any, sigma: Any, cells: Cells, delta: float) -> Certificate:
+def certify_grouping(mean: Any, sigma: Any, grouping: Grouping, delta: float) -> Certificate:
     """`certify` for rows already coded, where a group may have no rows at all."""
-    delta, counts = probability(delta), cells.counts
-    first, spent = _first_terms(mean, sigma, cells, SAMPLING_SHARE * delta)
+    delta, counts = probability(delta), grouping.counts
+    first, spent = _first_terms(mean, sigma, grouping, SAMPLING_SHARE * delta)
     second = _second_terms(counts, delta - spent[:, None, None])
     # The pair with the largest true gap is fixed before the rows are seen, so the maximum costs no more delta.
     total = np.triu(first + second, k=1)
@@ -42,26 +42,26 @@ def certify_cells(mean: Any, sigma: Any, cells: Cells, delta: float) -> Certific
         distance=float(first[worst]),
         floor=min(float(second[worst]), 1.0),
         delta=delta,
-        pair=(cells.group_labels[a], cells.group_labels[b]),
-        stratum=cells.stratum_labels[stratum],
+        pair=(grouping.group_labels[a], grouping.group_labels[b]),
+        stratum=grouping.stratum_labels[stratum],
         rows=(int(counts[stratum, a]), int(counts[stratum, b])),
     )
 
 
 def distance(mean: Any, sigma: Any, groups: Any, strata: Any = None) -> float:
     """The bound's first term alone, for the pair of groups whose mixtures are furthest apart on these rows."""
-    return distance_of_cells(mean, sigma, Cells.of(groups, strata))
+    return distance_of_grouping(mean, sigma, Grouping.of(groups, strata))
 
 
-def distance_of_cells(mean: Any, sigma: Any, cells: Cells) -> float:
+def distance_of_grouping(mean: Any, sigma: Any, grouping: Grouping) -> float:
     """`distance` for rows already coded."""
-    first, _ = _first_terms(mean, sigma, cells, risk=0.005)
+    first, _ = _first_terms(mean, sigma, grouping, risk=0.005)
     return float(np.triu(first, k=1).max())
 
 
 def floor(groups: Any, delta: float, strata: Any = None) -> float:
     """The bound's second term alone, for the smallest pair of groups: no certificate on these rows is lower."""
-    return floor_of(Cells.of(groups, strata).counts, delta)
+    return floor_of(Grouping.of(groups, strata).counts, delta)
 
 
 def floor_of(counts: np.ndarray, delta: float) -> float:
@@ -83,14 +83,14 @@ def attacker_limit(gap: float, groups: int) -> float:
     return (1 + (groups - 1) * gap) / groups
 
 
-def _first_terms(mean: Any, sigma: Any, cells: Cells, risk: float) -> tuple[np.ndarray, np.ndarray]:
+def _first_terms(mean: Any, sigma: Any, grouping: Grouping, risk: float) -> tuple[np.ndarray, np.ndarray]:
     """Distances (strata, groups, groups), 1 where nothing is known, and the risk that each stratum's integral took."""
-    mean, sigma, counts = _means(mean, len(cells.groups)), _sigma(sigma), cells.counts
+    mean, sigma, counts = _means(mean, len(grouping.groups)), _sigma(sigma), grouping.counts
     first, spent = np.ones((*counts.shape, counts.shape[1])), np.zeros(len(counts))
     if sigma > 0:
         for stratum in np.flatnonzero(counts.all(axis=1)):
-            rows = cells.strata == stratum
-            first[stratum], spent[stratum] = distances(mean[rows], sigma, cells.groups[rows], risk)
+            rows = grouping.strata == stratum
+            first[stratum], spent[stratum] = distances(mean[rows], sigma, grouping.groups[rows], risk)
     return first, spent
 
 

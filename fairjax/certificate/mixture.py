@@ -21,7 +21,7 @@ SUMMED = 1024  # kernels that are added up at a time, before their sum passes to
 WORST_ROUNDING = 5e-4  # if float32 could lose more than this, the kernels are in float64
 
 
-class Grid(NamedTuple):
+class MassGrid(NamedTuple):
     """`mass` (groups, nodes) is each mixture on the nodes; `error` (groups,) bounds its share of a distance's error."""
 
     mass: np.ndarray
@@ -76,7 +76,7 @@ def _in_sigmas(mean: np.ndarray, sigma: float) -> np.ndarray:
     return z - z.mean(axis=1, keepdims=True)
 
 
-def _grid(z: np.ndarray, codes: np.ndarray, finest: float | None = None) -> Grid | None:
+def _grid(z: np.ndarray, codes: np.ndarray, finest: float | None = None) -> MassGrid | None:
     """The mixtures on a grid, or None where no grid of a fair size is accurate."""
     d, counts = len(z), np.bincount(codes)
     if d not in FINEST:
@@ -91,7 +91,7 @@ def _grid(z: np.ndarray, codes: np.ndarray, finest: float | None = None) -> Grid
     if error.max() > WORST_ALLOWANCE:  # the few rows left out are much of a small group
         return None
     positions = ((z.compress(inside & (codes == s), axis=1) - low[:, None] + PAD) / step for s in range(len(counts)))
-    return Grid(np.stack([_blur(_bin(p, shape), step).ravel() for p in positions]) / counts[:, None], error)
+    return MassGrid(np.stack([_blur(_bin(p, shape), step).ravel() for p in positions]) / counts[:, None], error)
 
 
 def _allowance(d: int, step: float) -> float:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.certificate import levels
-from fairjax.certificate.cells import Cells
+from fairjax.certificate import level_bounds
 from fairjax.certificate.counted import combined, counted_gap, cross_table
-from fairjax.certificate.gaussian import certify_cells, distance_of_cells
+from fairjax.certificate.gaussian import certify_grouping, distance_of_grouping
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.refuting import least_gaussian_gap
 from fairjax.certificate.statement import Certificate
 
@@ -16,7 +16,7 @@ MOST_COMBINATIONS = 4096  # whole numbers with more values than this are a quant
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class GaussianOutput:
     """Means (n, d) plus noise of the size `sigma`. Only one positive size for all rows can be certified."""
 
     values: np.ndarray
@@ -31,8 +31,8 @@ class Gaussian:
     def bounded(self) -> bool:
         return self.noise > 0
 
-    def take(self, rows: Any) -> "Gaussian":
-        return Gaussian(self.values[rows], self.sigma[rows] if np.ndim(self.sigma) else self.sigma)
+    def take(self, rows: Any) -> "GaussianOutput":
+        return GaussianOutput(self.values[rows], self.sigma[rows] if np.ndim(self.sigma) else self.sigma)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """One draw, for measuring only: this noise can be regenerated from the seed."""
@@ -40,18 +40,18 @@ class Gaussian:
             return self.values
         return self.values + np.float32(self.sigma) * rng.standard_normal(self.values.shape, dtype=np.float32)
 
-    def distance(self, cells: Cells) -> float:
-        return distance_of_cells(self.values, self.noise, cells)
+    def distance(self, grouping: Grouping) -> float:
+        return distance_of_grouping(self.values, self.noise, grouping)
 
-    def certify(self, cells: Cells, delta: float) -> Certificate:
-        return certify_cells(self.values, self.noise, cells, delta)
+    def certify(self, grouping: Grouping, delta: float) -> Certificate:
+        return certify_grouping(self.values, self.noise, grouping, delta)
 
-    def least_gap(self, cells: Cells, delta: float) -> float:
-        return least_gaussian_gap(self.values, self.noise, cells, delta) if self.bounded else 0.0
+    def least_gap(self, grouping: Grouping, delta: float) -> float:
+        return least_gaussian_gap(self.values, self.noise, grouping, delta) if self.bounded else 0.0
 
 
 @dataclass(frozen=True)
-class Levels:
+class LevelOutput:
     """Whole numbers (n, d) from 0 to `each` - 1, with no noise. The columns are bounded together."""
 
     values: np.ndarray
@@ -60,26 +60,26 @@ class Levels:
     sigma = noise = 0.0
     bounded = True
 
-    def take(self, rows: Any) -> "Levels":
-        return Levels(self.values[rows], self.each)
+    def take(self, rows: Any) -> "LevelOutput":
+        return LevelOutput(self.values[rows], self.each)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         return self.values
 
-    def table(self, cells: Cells, weights: np.ndarray | None = None) -> np.ndarray:
-        return cross_table(*combined(self.values, self.each), cells, weights)
+    def table(self, grouping: Grouping, weights: np.ndarray | None = None) -> np.ndarray:
+        return cross_table(*combined(self.values, self.each), grouping, weights)
 
-    def distance(self, cells: Cells) -> float:
-        return counted_gap(self.table(cells))
+    def distance(self, grouping: Grouping) -> float:
+        return counted_gap(self.table(grouping))
 
-    def certify(self, cells: Cells, delta: float) -> Certificate:
-        return levels.bound_gap(self.table(cells), delta)
+    def certify(self, grouping: Grouping, delta: float) -> Certificate:
+        return level_bounds.bound_gap(self.table(grouping), delta)
 
-    def least_gap(self, cells: Cells, delta: float) -> float:
-        return levels.least_gap(self.table(cells), delta)
+    def least_gap(self, grouping: Grouping, delta: float) -> float:
+        return level_bounds.least_gap(self.table(grouping), delta)
 
 
-Output = Gaussian | Levels
+Output = GaussianOutput | LevelOutput
 
 
 def output_of(values: np.ndarray, sigma: Any, each: int = 0) -> Output:
@@ -88,6 +88,6 @@ def output_of(values: np.ndarray, sigma: Any, each: int = 0) -> Output:
     if values.dtype.kind in "biu" and not np.any(sigma) and values.min(initial=0) >= 0:
         each = max(each, int(values.max(initial=0)) + 1)
         if each ** values.shape[1] <= MOST_COMBINATIONS:
-            return Levels(values.astype(np.int32, copy=False), each)
+            return LevelOutput(values.astype(np.int32, copy=False), each)
     values = values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
-    return Gaussian(values, np.reshape(sigma, (len(values), -1)) if np.ndim(sigma) else float(sigma))
+    return GaussianOutput(values, np.reshape(sigma, (len(values), -1)) if np.ndim(sigma) else float(sigma))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 
 from fairjax.certificate.binomial import hoeffding
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 
 ANCHORS = 64  # for each column, up to four: the rule is constant on the points nearest to each
 DRAWS, MOST_REPEATS = 60_000, 50  # noisy outputs that make the rule, and how many of them one row may give
@@ -22,15 +22,15 @@ class Reached(NamedTuple):
     gap: float
 
 
-def least_gaussian_gap(mean: np.ndarray, sigma: float, cells: Cells, delta: float) -> float:
+def least_gaussian_gap(mean: np.ndarray, sigma: float, grouping: Grouping, delta: float) -> float:
     """A gap that some model of `mean + sigma * noise` reaches, with probability 1 - `delta`.
 
     The mixtures' distance cannot serve, since it errs upward on few rows.
     """
-    rng, mean = np.random.default_rng(0), np.asarray(mean, np.float64).reshape(len(cells.groups), -1)
-    strata = np.flatnonzero(cells.counts.sum(axis=1) >= 3)
-    members = (rng.permutation(np.flatnonzero(cells.strata == stratum)) for stratum in strata)
-    tables = [_tables(mean[rows], sigma, cells.groups[rows], DRAWS // len(strata), rng) for rows in members]
+    rng, mean = np.random.default_rng(0), np.asarray(mean, np.float64).reshape(len(grouping.groups), -1)
+    strata = np.flatnonzero(grouping.counts.sum(axis=1) >= 3)
+    members = (rng.permutation(np.flatnonzero(grouping.strata == stratum)) for stratum in strata)
+    tables = [_tables(mean[rows], sigma, grouping.groups[rows], DRAWS // len(strata), rng) for rows in members]
     return gap_reached(tables, delta).least
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairjax.certificate.gaussian import floor_of, rows_needed
-from fairjax.certificate.levels import bound_ratio, levels_floor, levels_rows_needed
+from fairjax.certificate.level_bounds import bound_ratio, levels_floor, levels_rows_needed
 from fairjax.certificate.walk import Budget
 from fairjax.columns.roles import Roles
 from fairjax.encoder.plan import Plan

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairjax.checks.alone import scores_alone
+from fairjax.checks.column_scores import scores_alone
 from fairjax.checks.guards import sample_of
 from fairjax.columns.schema import Schema
 from fairjax.sample import Outcome, Sample

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairjax.checks.alone import scores_alone
+from fairjax.checks.column_scores import scores_alone
 from fairjax.columns.schema import Schema
 from fairjax.columns.selection import RepeatedId, Uninformative, words_of
 from fairjax.messages import Kind, Note, listing, option

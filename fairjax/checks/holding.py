@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairjax.certificate.cells import Cells
 from fairjax.certificate.counted import counted_gap, counted_ratio
-from fairjax.certificate.outputs import Levels, Output, output_of
+from fairjax.certificate.grouping import Grouping
+from fairjax.certificate.outputs import LevelOutput, Output, output_of
 from fairjax.checks.exposure import exposure_notes
 from fairjax.checks.refuting import Refutation, refute
 from fairjax.columns.roles import Roles, Rows
@@ -121,8 +121,8 @@ class Watch:
         if not (self._counting and self.checks_bound):
             return None
         output, rows = self._output()
-        assert isinstance(output, Levels)
-        table = output.table(Cells.of_sample(rows, self.model.plan["criterion"]), rows.weights)
+        assert isinstance(output, LevelOutput)
+        table = output.table(Grouping.of_sample(rows, self.model.plan["criterion"]), rows.weights)
         return table if (table.any(axis=2).sum(axis=1) > 1).any() else None
 
     @cached_property

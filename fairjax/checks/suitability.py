@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fairjax.base import Layout
-from fairjax.columns.preparing import Prepared
+from fairjax.columns.preparing import Splits
 from fairjax.encoder.plan import Plan
 from fairjax.errors import InputError
 from fairjax.messages import Kind, Note, option
@@ -33,7 +33,7 @@ COPIES_IN_COUNT = Kind(
 )
 
 
-def uncounted_rows(plan: Plan, data: Prepared) -> Iterator[Note]:
+def uncounted_rows(plan: Plan, data: Splits) -> Iterator[Note]:
     """Parity counts the rows without a target, but the other criteria cannot."""
     rows = data.train.where(data.train.groups >= 0)
     if plan.criterion != "parity" and not rows.complete.all():

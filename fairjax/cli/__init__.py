@@ -16,7 +16,7 @@ from fairjax.errors import BudgetError, FairjaxWarning, InputError
 
 DONE, BAD_INPUT, OVER_BUDGET, PIPE_CLOSED = 0, 2, 3, 141
 GARBAGE = 200_000  # new objects between collections. Importing and tracing make millions, of which few are garbage
-TRAINING = ("sweep", "release")  # the commands of `fairjax.cli.sweep`
+TRAINING = ("sweep", "release")  # the commands of `fairjax.cli.training_commands`
 
 
 def main() -> int:
@@ -44,8 +44,8 @@ def run(argv: Sequence[str], *, own_process: bool = False) -> int:
             warnings.showwarning = _show_warning
             if own_process:
                 import_module("fairjax.cli.process").set_up(arguments)
-            module = import_module(f"fairjax.cli.{'sweep' if arguments.command in TRAINING else 'commands'}")
-            getattr(module, arguments.command)(arguments)
+            home = "training_commands" if arguments.command in TRAINING else "commands"
+            getattr(import_module(f"fairjax.cli.{home}"), arguments.command)(arguments)
         sys.stdout.flush()
     except BudgetError as error:
         return _fail(str(error), OVER_BUDGET)

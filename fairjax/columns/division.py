@@ -52,7 +52,7 @@ class Part(NamedTuple):
 
 
 class Division(NamedTuple):
-    """The training, validation and held-out `parts` before their features are encoded. The rest is as in `Prepared`."""
+    """The training, validation and held-out `parts` before their features are encoded. The rest is as in `Splits`."""
 
     task: Task
     roles: Roles

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -32,18 +32,9 @@ SWAMPED = Kind(
 )
 
 
-class Arrays(NamedTuple):
-    """The three splits as batches of NumPy float32. `layout` describes a table's columns and is None for images."""
-
-    train: Batch
-    validation: Batch
-    test: Batch
-    layout: Layout | None
-
-
 @dataclass(frozen=True)
-class Prepared:
-    """Data that is ready to train on.
+class Splits:
+    """The training, validation and held-out rows of a table, encoded.
 
     Attributes:
         train, validation, test: the three splits. The held-out rows are independent people, a plain sample of each
@@ -69,18 +60,18 @@ class Prepared:
     originals: tuple[Original, ...] = ()
 
     @property
-    def arrays(self) -> Arrays:
+    def batches(self) -> tuple[Batch, Batch, Batch]:
         """The rows that have a group and a target, as batches."""
         train, steer, test = (part.where(part.complete).batch() for part in (self.train, self.validation, self.test))
-        return Arrays(train, steer, test, self.layout)
+        return train, steer, test
 
 
-def prepare(table: Rows, task: Task, **splitting: Any) -> Prepared:
+def prepare(table: Rows, task: Task, **splitting: Any) -> Splits:
     """Split `table` as `divide` does, fit the columns' encoding on the training rows, and encode all three splits."""
     return encoded(divide(table, task, **splitting))
 
 
-def encoded(division: Division) -> Prepared:
+def encoded(division: Division) -> Splits:
     task, roles, parts, notes, originals = division
     (frame, source), positions, train = parts[0].weighted
     columns, left_out = choose_features(parts[0].table, task, roles, positions)
@@ -100,7 +91,7 @@ def encoded(division: Division) -> Prepared:
     labels = roles.targets[0].labels if roles.targets else ()
     coding = Coding(schema, roles)
     notes = (*notes, *_special_codes(parts[0].weighted, coding, task.all_numbers))
-    return Prepared(first, second, third, schema.layout, roles.groups.names, labels, coding, left_out, notes, originals)
+    return Splits(first, second, third, schema.layout, roles.groups.names, labels, coding, left_out, notes, originals)
 
 
 def _special_codes(train: Part, coding: Coding, linear: bool) -> Iterator[Note]:

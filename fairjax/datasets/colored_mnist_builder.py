@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow_datasets as tfds
 
-from fairjax.datasets import images
+from fairjax.datasets import colored_digits
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
@@ -33,8 +33,8 @@ class ColoredMnist(tfds.core.GeneratorBasedBuilder):
         features = {
             # `features.Image` encodes with TensorFlow.
             "image": tfds.features.Tensor(shape=(28, 28, 3), dtype=np.uint8, encoding="bytes"),
-            "color": tfds.features.ClassLabel(names=images.COLORS),
-            "label": tfds.features.ClassLabel(names=images.DIGITS),
+            "color": tfds.features.ClassLabel(names=colored_digits.COLORS),
+            "label": tfds.features.ClassLabel(names=colored_digits.DIGITS),
         }
         return _LocalInfo(
             builder=self,
@@ -46,7 +46,7 @@ class ColoredMnist(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, dict[str, Any]]]]:
-        return dict(zip(images.SPLITS, map(self._generate_examples, images.read_splits()), strict=True))
+        return dict(zip(colored_digits.SPLITS, map(self._generate_examples, colored_digits.read_splits()), strict=True))
 
-    def _generate_examples(self, digits: images.Digits) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _generate_examples(self, digits: colored_digits.Digits) -> Iterator[tuple[int, dict[str, Any]]]:
         return enumerate(dict(zip(digits._fields, row, strict=True)) for row in zip(*digits, strict=True))

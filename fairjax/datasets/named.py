@@ -8,10 +8,10 @@ import pandas as pd
 
 from fairjax.base import Batch, Layout
 from fairjax.columns.division import HOLDOUT, VALIDATION
-from fairjax.columns.preparing import Prepared, prepare
+from fairjax.columns.preparing import Splits, prepare
 from fairjax.columns.roles import Rows, Task
 from fairjax.columns.values import require_columns
-from fairjax.datasets import demo, images
+from fairjax.datasets import colored_digits, demo
 from fairjax.datasets.downloads import Remote, fetch, local_copy
 from fairjax.errors import InputError
 from fairjax.messages import option, quote, suggestion
@@ -159,7 +159,7 @@ def load(name: str, *, seed: int = 0, validation: float = VALIDATION, keep_sensi
         keep_sensitive: leave the group among the inputs.
     """
     data = prepared(name, seed=seed, validation=validation, keep_sensitive=keep_sensitive)
-    dataset = Dataset(*data.arrays, data.groups, data.labels)
+    dataset = Dataset(*data.batches, data.layout, data.groups, data.labels)
     if name not in TABLES:
         return dataset
     frame, task, test = TABLES[name]()
@@ -171,13 +171,13 @@ def load(name: str, *, seed: int = 0, validation: float = VALIDATION, keep_sensi
 
 def prepared(
     name: str, *, seed: int = 0, holdout: float | None = None, validation: float = VALIDATION, **roles: Any
-) -> Prepared:
+) -> Splits:
     """A named dataset, split and encoded. `roles` are fields of `Task` that replace the dataset's own."""
     if holdout is not None and name in WITH_TEST_ROWS:
         raise InputError(f"{name} has held-out rows of its own, so {option.holdout} does not apply.")
     if name == "colored-mnist" and not any(roles.values()):
-        train, steer, held = map(Sample.of, images.colored_mnist(seed=seed, validation=validation)[:3])
-        return Prepared(train, steer, held, None, images.COLORS, images.DIGITS, None, {}, ())
+        train, steer, held = map(Sample.of, colored_digits.colored_mnist(seed=seed, validation=validation))
+        return Splits(train, steer, held, None, colored_digits.COLORS, colored_digits.DIGITS, None, {}, ())
     frame, task, test = _table(name, roles)
     held_out = None if test is None else Rows(test, f"{name}'s test rows")
     share = HOLDOUT if holdout is None else holdout

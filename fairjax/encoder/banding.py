@@ -7,13 +7,13 @@ import jax
 import numpy as np
 from scipy.special import ndtri
 
-from fairjax.certificate.cells import Cells
 from fairjax.certificate.counted import combined, counted_gap, counted_ratio, cross_table
+from fairjax.certificate.grouping import Grouping
 from fairjax.encoder import placement
-from fairjax.encoder.batches import thinned
-from fairjax.encoder.landing import Aim, Counter, bridge, land
+from fairjax.encoder.budget_search import Aim, Counter, bridge, land
 from fairjax.encoder.plan import Plan
-from fairjax.encoder.stages import Stages
+from fairjax.encoder.trainer import Trainer
+from fairjax.encoder.training_rows import thinned
 from fairjax.errors import InputError
 from fairjax.messages import option
 from fairjax.methods.bands import Bands
@@ -43,9 +43,9 @@ def check_cells(plan: Plan, rows: Sample) -> None:
         )
 
 
-def for_new_people(stages: Stages, rows: Sample, held_out: np.ndarray) -> Banded:
+def for_new_people(trainer: Trainer, rows: Sample, held_out: np.ndarray) -> Banded:
     """Points that lie thickest where a bound from so many held-out rows will meet the budget."""
-    plan = stages.plan
+    plan = trainer.plan
     bands = _bands(rows, plan.levels or _default_count(plan, rows, held_out, per_row=0.25))
     delta = placement.walk_delta(plan)
     fewest = np.maximum(np.sort(held_out, axis=1)[:, :2], 1)
@@ -67,30 +67,30 @@ def for_new_people(stages: Stages, rows: Sample, held_out: np.ndarray) -> Banded
     aims: Any = plan.multipliers
     if aims is None:
         aims = placement.aims(plan.size // plan.repeats, _free_aim(rows, bands, plan), room, noise)
-    return _trained(stages, rows, bands, aims, options)
+    return _trained(trainer, rows, bands, aims, options)
 
 
-def for_these_rows(stages: Stages, rows: Sample) -> Banded:
+def for_these_rows(trainer: Trainer, rows: Sample) -> Banded:
     """The most levels, up to those asked for, at which a useful point is within the budget on these very rows."""
-    plan, tried = stages.plan, []
+    plan, tried = trainer.plan, []
     count = plan.levels or _default_count(plan, rows, rows.counts(plan.criterion), per_row=5.0)
     while True:
-        tried.append(_landed(stages, rows, _bands(rows, count)))
+        tried.append(_landed(trainer, rows, _bands(rows, count)))
         if tried[-1][0] >= USEFUL or count == 2:
             return max(tried, key=lambda attempt: attempt[0])[1]
         count = max(count // 2, 2)
 
 
-def _landed(stages: Stages, rows: Sample, bands: Bands) -> tuple[float, Banded]:
+def _landed(trainer: Trainer, rows: Sample, bands: Bands) -> tuple[float, Banded]:
     """The share of its worth that the best point within the budget keeps, and the curve."""
-    plan = stages.plan
+    plan = trainer.plan
     log_ratio = -math.log(plan.min_ratio or 1)
     room = plan.max_gap or log_ratio or None
     rate = log_ratio / (room or 1)
     aims: Any = plan.multipliers
     if aims is None:
         aims = placement.counted_aims(plan.points or COUNTED_POINTS, _free_aim(rows, bands, plan), room)
-    options, curve = _trained(stages, rows, bands, aims, {"ratio": rate or None})
+    options, curve = _trained(trainer, rows, bands, aims, {"ratio": rate or None})
     if room is None:
         return 1.0, Banded(options, curve)
     first = jax.tree.map(lambda array: array[0], curve.state["rule"])
@@ -119,14 +119,14 @@ def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) 
     return Counter.of(bands, start, rows.x, rows.weights, member, (strata.classes, rows.group_count))
 
 
-def _trained(stages: Stages, rows: Sample, bands: Bands, aims: Any, options: dict[str, Any]) -> Banded:
-    plan = stages.plan
+def _trained(trainer: Trainer, rows: Sample, bands: Bands, aims: Any, options: dict[str, Any]) -> Banded:
+    plan = trainer.plan
     options = plan.method_options(count=bands.count, targets=bands.targets, **options)
     members = rows.counts(plan.criterion).size
     batch = thinned(rows, plan.criterion, int(np.clip(256 * max(bands.cells, members), 6144, 20_000)))
     schedule = plan.entry.schedule(len(batch.x), plan.epochs, True)
     return Banded(
-        options, stages.run("curve", plan.entry.build(**options), batch, aims, schedule, repeats=plan.repeats)
+        options, trainer.run("curve", plan.entry.build(**options), batch, aims, schedule, repeats=plan.repeats)
     )
 
 
@@ -155,7 +155,7 @@ def _free_aim(rows: Sample, bands: Bands, plan: Plan) -> float:
         for part, classes in zip(columns, bands.targets, strict=True)
     ]
     table = cross_table(
-        *combined(np.stack(levels, 1), bands.count), Cells.of_sample(rows, plan.criterion), rows.weights
+        *combined(np.stack(levels, 1), bands.count), Grouping.of_sample(rows, plan.criterion), rows.weights
     )
     if plan.max_gap is None and plan.min_ratio is not None:
         return -math.log(max(counted_ratio(table), 0.05))

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 
 from fairjax.base import Batch, Layout, Method
-from fairjax.encoder.batches import described, resampled
-from fairjax.encoder.scoring import Scorer
+from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View, network_input
 from fairjax.errors import InputError
+from fairjax.estimates.scoring import Estimates
 from fairjax.methods.catalogue import CATALOGUE
 from fairjax.sample import Sample
 from fairjax.training import Curve, encode, mean_terms
@@ -35,7 +35,7 @@ class Encoder:
     name: str
     options: dict[str, Any]
     layout: Layout | None
-    scorer: Scorer | None
+    scorer: Estimates | None
     curve: Curve
     view: View | None = None
     own: Method | None = None
@@ -122,7 +122,7 @@ class Encoder:
         elif name not in CATALOGUE:
             raise InputError(f"the model uses the method {name!r}, which needs a newer fairjax")
         layout = saved["layout"] and Layout(**saved["layout"])
-        scorer = saved["scorer"] and Scorer.from_dict(saved["scorer"], layout)
+        scorer = saved["scorer"] and Estimates.from_dict(saved["scorer"], layout)
         view = View.from_dict(saved["view"]) if saved.get("view") else None
         encoder = cls(name, saved["options"], layout, scorer, curve, view, method if example else None, example)
         if (before := saved.get("probe")) is not None and not _alike(before, encoder._probe()):
@@ -131,7 +131,7 @@ class Encoder:
 
 
 def build_method(
-    name: str, options: dict[str, Any], layout: Layout | None, view: View | None, scorer: Scorer | None
+    name: str, options: dict[str, Any], layout: Layout | None, view: View | None, scorer: Estimates | None
 ) -> Method:
     if scorer:
         layout = None

@@ -10,14 +10,14 @@ import numpy as np
 from fairjax.base import Batch, Layout, Method
 from fairjax.certificate.gaussian import floor_of
 from fairjax.encoder import banding, placement
-from fairjax.encoder.batches import described, resampled
-from fairjax.encoder.estimates import FOLDS, fit_scorer
 from fairjax.encoder.fitted import Encoder, build_method, example_of
 from fairjax.encoder.plan import Plan
-from fairjax.encoder.scoring import Scorer
-from fairjax.encoder.stages import Stages
+from fairjax.encoder.trainer import Trainer
+from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View
 from fairjax.errors import InputError
+from fairjax.estimates.cross_fitting import FOLDS, fit_estimates
+from fairjax.estimates.scoring import Estimates
 from fairjax.sample import Sample, evenly_drawn
 from fairjax.training import Curve, encode
 
@@ -30,7 +30,7 @@ class Seen(NamedTuple):
 
     rows: Sample
     view: View | None = None
-    scorer: Scorer | None = None
+    scorer: Estimates | None = None
     scores: Any = None
 
 
@@ -50,12 +50,12 @@ def fit(
     `held_out` is the number of held-out rows in each stratum and group, for the floor. `checkpoint` is a folder.
     """
     _check(plan, layout, rows)
-    stages = Stages.open(plan, (rows, steering), progress, checkpoint, resume)
+    trainer = Trainer.open(plan, (rows, steering), progress, checkpoint, resume)
     seen = _seen(plan, layout, rows)
     if plan.entry.output == "levels":
-        options, curve = banding.for_new_people(stages, seen.rows, held_out)
+        options, curve = banding.for_new_people(trainer, seen.rows, held_out)
         return Encoder(plan.name, options, layout, seen.scorer, curve, seen.view), seen.rows.batch()
-    return _fit_network(stages, layout, seen, steering, held_out), seen.rows.batch()
+    return _fit_network(trainer, layout, seen, steering, held_out), seen.rows.batch()
 
 
 def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bool = False) -> tuple[Encoder, Batch]:
@@ -63,7 +63,7 @@ def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bo
     plan = replace(plan, method="levels")
     _check(plan, layout, rows)
     seen = _seen(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
-    options, curve = banding.for_these_rows(Stages(plan, progress), seen.rows)
+    options, curve = banding.for_these_rows(Trainer(plan, progress), seen.rows)
     return Encoder(plan.name, options, layout, seen.scorer, curve, seen.view), seen.rows.batch()
 
 
@@ -90,12 +90,14 @@ def _seen(plan: Plan, layout: Layout | None, rows: Sample, folds: int = FOLDS) -
     if not fits_trees(plan, layout, rows):
         view = replace(view, targets=())
         return Seen(replace(rows, x=view.inputs(rows.x, rows)), view)
-    scorer, scores = fit_scorer(rows, view.questions(rows), layout, plan.seed, folds)
+    scorer, scores = fit_estimates(rows, view.questions(rows), layout, plan.seed, folds)
     return Seen(replace(rows, x=view.inputs(scores, rows)), view, scorer, scores)
 
 
-def _fit_network(stages: Stages, layout: Layout | None, seen: Seen, steering: Sample, held_out: np.ndarray) -> Encoder:
-    plan, (rows, view, scorer, scores) = stages.plan, seen
+def _fit_network(
+    trainer: Trainer, layout: Layout | None, seen: Seen, steering: Sample, held_out: np.ndarray
+) -> Encoder:
+    plan, (rows, view, scorer, scores) = trainer.plan, seen
     options = plan.method_options(**(plan.entry.on_estimates or {}) if scorer else {})
     own = plan.method if isinstance(plan.method, Method) else None
     method = own or build_method(plan.name, options, layout, view, scorer)
@@ -111,10 +113,10 @@ def _fit_network(stages: Stages, layout: Layout | None, seen: Seen, steering: Sa
         multipliers = placement.default_multipliers(method.multipliers, count)
         if plan.entry.output == "noisy" and layout is not None:
             trial = placement.default_multipliers(method.multipliers, PILOT_POINTS)
-            pilot = stages.run("pilot", method, train, trial, schedule, validation=validation, room=count)
+            pilot = trainer.run("pilot", method, train, trial, schedule, validation=validation, room=count)
             # Cross-fitted scores are as good as new rows', and there are more of them.
             multipliers = _placed(plan, method, pilot, rows if scorer else steering, held_out)
-    curve = stages.run("curve", method, train, multipliers, schedule, validation=validation, repeats=plan.repeats)
+    curve = trainer.run("curve", method, train, multipliers, schedule, validation=validation, repeats=plan.repeats)
     return Encoder(plan.name, options, layout, scorer, curve, view, own, example_of(train) if own else None)
 
 

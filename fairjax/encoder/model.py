@@ -15,7 +15,7 @@ from fairjax.base import Method
 from fairjax.certificate.outputs import Output, output_of
 from fairjax.certificate.walk import Budget
 from fairjax.columns.coding import Coding, Inputs
-from fairjax.columns.familiar import Familiar
+from fairjax.columns.fast_path import FastPath
 from fairjax.encoder import model_file
 from fairjax.encoder.fitted import Encoder
 from fairjax.errors import BudgetError, InputError
@@ -97,8 +97,8 @@ class Model:
         return tuple(dict.fromkeys((*self.columns.schema.columns, *told)))
 
     @cached_property
-    def familiar(self) -> Familiar:
-        return Familiar(self.columns, self.inputs, self.conventions, rounded=not self.exact_keys)
+    def fast_path(self) -> FastPath:
+        return FastPath(self.columns, self.inputs, self.conventions, rounded=not self.exact_keys)
 
     @property
     def in_input_units(self) -> bool:

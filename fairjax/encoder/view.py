@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from fairjax.encoder.estimates import Question
+from fairjax.estimates.cross_fitting import Question
 from fairjax.methods.certified import MANY_CLASSES
 from fairjax.sample import Sample, one_hot
 

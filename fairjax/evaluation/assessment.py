@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.base import Batch
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.outputs import Output, output_of
 from fairjax.certificate.walk import walk
 from fairjax.cores import workers
@@ -134,7 +134,7 @@ def _parts(shown: tuple[Shown, ...], criterion: str) -> tuple[Part, Part, Part]:
     for name, part in (("train", shown[0]), ("test", shown[2])):
         if np.ptp(part.rows.groups) == 0:
             raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
-    a, b, c = map(Part, (part.rows for part in shown), Cells.of_samples([part.rows for part in shown], criterion))
+    a, b, c = map(Part, (part.rows for part in shown), Grouping.of_samples([part.rows for part in shown], criterion))
     return a, b, c
 
 

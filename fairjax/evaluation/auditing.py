@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fairjax.base import Batch, Layout
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 from fairjax.cores import workers
 from fairjax.errors import InputError
 from fairjax.evaluation.attack import ATTACKERS, Attack, Attackers
@@ -114,7 +114,7 @@ def audit_rows(
 
 
 def _gap(prediction: np.ndarray, rows: Sample, criterion: str) -> float:
-    return decision_gap(decisions_of(prediction), Cells.of_sample(rows, criterion), rows.weights)
+    return decision_gap(decisions_of(prediction), Grouping.of_sample(rows, criterion), rows.weights)
 
 
 def _positions(rows: Sample, rng: np.random.Generator) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fairjax.certificate.counted import counted_gap, counted_ratio
-from fairjax.certificate.levels import bound_ratio
-from fairjax.certificate.outputs import Levels, Output
+from fairjax.certificate.level_bounds import bound_ratio
+from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.certificate.statement import Certificate
 from fairjax.certificate.walk import Budget
 from fairjax.evaluation.point import Setting
@@ -50,7 +50,9 @@ class Rules(NamedTuple):
 
 def bound_of(rules: Rules, points: int, setting: Setting, validation: Output, test: Output) -> Bound:
     (rows, cells), budget, delta = setting.test, rules.budget, 1 - rules.confidence
-    table = test.table(cells, rows.weights if rules.basis == COUNTED else None) if isinstance(test, Levels) else None
+    table = (
+        test.table(cells, rows.weights if rules.basis == COUNTED else None) if isinstance(test, LevelOutput) else None
+    )
     if table is not None and rules.basis == COUNTED:
         return Bound(counted_gap(table), counted_ratio(table), counted_ratio(table), None, table)
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fairjax.certificate.cells import Cells
 from fairjax.certificate.counted import counted_gap, cross_table
+from fairjax.certificate.grouping import Grouping
 
 GAPS = ("dp_gap", "eo_gap", "tpr_gap", "error_gap")
 FIGURES = (
@@ -92,9 +92,9 @@ def decisions_of(prediction: np.ndarray) -> np.ndarray:
     return prediction.argmax(axis=1) if prediction.ndim == 2 else (prediction > np.mean(prediction)).astype(np.intp)
 
 
-def decision_gap(decisions: np.ndarray, cells: Cells, weights: np.ndarray | None = None) -> float:
+def decision_gap(decisions: np.ndarray, grouping: Grouping, weights: np.ndarray | None = None) -> float:
     """The gap that a bound limits, for these decisions."""
-    return counted_gap(cross_table(decisions, decisions.max(initial=0) + 1, cells, weights))
+    return counted_gap(cross_table(decisions, decisions.max(initial=0) + 1, grouping, weights))
 
 
 def auc(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:

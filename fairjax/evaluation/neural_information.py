@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 
 from fairjax.base import Batch, Method
 from fairjax.errors import InputError
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.convolution import convolve
-from fairjax.kernels.devices import on_cpu
 from fairjax.training import Curve, check_batch, encode
 
 AVERAGE_RATE = 0.1
@@ -54,7 +54,7 @@ def _max_pool(images: Array) -> Array:
     return images
 
 
-class Rows(NamedTuple):
+class NoisyRows(NamedTuple):
     """Means (points, n, ...), the noise's standard deviation (points,), and one-hot groups (n, groups)."""
 
     mean: np.ndarray
@@ -67,7 +67,7 @@ class Rows(NamedTuple):
         return self.mean[:, rows] + np.multiply.outer(self.sigma, noise)
 
 
-class _State(NamedTuple):
+class _CriticState(NamedTuple):
     params: PyTree
     moments: PyTree
     log_average: Any
@@ -95,20 +95,22 @@ def mine(
             raise InputError(f"{name}.s is None: MINE needs each row's group, one-hot")
         values = encode(method, curve, batch.take(slice(2)))[0].size // 2
         batch = batch.take(rng.permutation(len(batch.x))[: max(READ_VALUES // values, 5_000)])
-        parts.append(Rows(*encode(method, curve, batch), batch.s))
+        parts.append(NoisyRows(*encode(method, curve, batch), batch.s))
     bits = mine_rows(*parts, iterations=iterations, batch_size=batch_size, learning_rate=learning_rate, seed=seed)
     return np.where(curve.diverged, np.nan, bits)
 
 
 def mine_rows(
-    train: Rows, test: Rows, *, iterations: int, batch_size: int, learning_rate: float = 1e-3, seed: int = 0
+    train: NoisyRows, test: NoisyRows, *, iterations: int, batch_size: int, learning_rate: float = 1e-3, seed: int = 0
 ) -> np.ndarray:
     """`mine` for representations already encoded. The training rows are in random order."""
     if len(train.s) < 10 or iterations < 1 or batch_size < 2:
         raise InputError("MINE needs at least 10 training rows, 1 iteration and 2 rows in a batch")
     rng, (train, test) = np.random.default_rng(seed), _standardise(train, test)
     cut = len(train.s) // 5
-    stop, train = (Rows(train.mean[:, rows], train.sigma, train.s[rows]) for rows in (slice(cut), slice(cut, None)))
+    stop, train = (
+        NoisyRows(train.mean[:, rows], train.sigma, train.s[rows]) for rows in (slice(cut), slice(cut, None))
+    )
     state = _initial(train, rng)
     best, best_bound, idle = state.params, np.zeros(len(train.mean)), 0
     for step in range(1, iterations + 1):
@@ -123,16 +125,16 @@ def mine_rows(
     return np.maximum(_bound(best, test, rng), 0.0) / math.log(2)
 
 
-def _standardise(train: Rows, test: Rows) -> tuple[Rows, Rows]:
+def _standardise(train: NoisyRows, test: NoisyRows) -> tuple[NoisyRows, NoisyRows]:
     """Centre each point's representation and scale it by one number, which keeps its noise isotropic."""
     center = train.mean.mean(axis=1, keepdims=True)
     scale = np.sqrt(train.mean.var(axis=1).reshape(len(center), -1).mean(axis=1) + train.sigma**2 + 1e-20)
     each = scale.reshape(-1, *[1] * (center.ndim - 1))
-    a, b = (Rows((rows.mean - center) / each, rows.sigma / scale, rows.s) for rows in (train, test))
+    a, b = (NoisyRows((rows.mean - center) / each, rows.sigma / scale, rows.s) for rows in (train, test))
     return a, b
 
 
-def _initial(rows: Rows, rng: np.random.Generator) -> _State:
+def _initial(rows: NoisyRows, rng: np.random.Generator) -> _CriticState:
     """The same weights at every point, drawn by NumPy because compiling JAX's initialisers takes longer than a fit.
 
     The last layer starts at zero, where the bound is 0, so early stopping never keeps a critic that is worse than none.
@@ -145,11 +147,11 @@ def _initial(rows: Rows, rng: np.random.Generator) -> _State:
 
     shapes = jax.eval_shape(Critic().init, jax.random.key(0), rows.mean[0, :1], rows.s[:1])
     params, zero = jax.tree.map(draw, shapes), np.zeros(points, np.float32)
-    return _State(params, jax.jit(jax.vmap(optax.scale_by_adam().init))(params), zero)
+    return _CriticState(params, jax.jit(jax.vmap(optax.scale_by_adam().init))(params), zero)
 
 
 @jax.jit
-def _step(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _State:
+def _step(state: _CriticState, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _CriticState:
     """Every point's step, vmapped in chunks: on a CPU, only as many points as keep their activations in the cache."""
     chunk = CACHED_ROWS // len(s) if on_cpu() else len(y)
     return jax.lax.map(
@@ -159,7 +161,7 @@ def _step(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: flo
     )
 
 
-def _step_one(state: _State, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _State:
+def _step_one(state: _CriticState, y: Array, s: Array, shuffled: Array, learning_rate: float) -> _CriticState:
     def objective(params: PyTree) -> tuple[Array, Array]:
         joint, apart = jnp.split(_critic(params, jnp.concatenate([y, y]), jnp.concatenate([s, shuffled])), 2)
         log_mean = jax.nn.logsumexp(apart) - math.log(len(y))
@@ -169,10 +171,12 @@ def _step_one(state: _State, y: Array, s: Array, shuffled: Array, learning_rate:
 
     gradient, log_average = jax.grad(objective, has_aux=True)(state.params)
     steps, moments = optax.scale_by_adam().update(gradient, state.moments)
-    return _State(jax.tree.map(lambda w, step: w - learning_rate * step, state.params, steps), moments, log_average)
+    return _CriticState(
+        jax.tree.map(lambda w, step: w - learning_rate * step, state.params, steps), moments, log_average
+    )
 
 
-def _bound(params: PyTree, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+def _bound(params: PyTree, rows: NoisyRows, rng: np.random.Generator) -> np.ndarray:
     """Donsker and Varadhan's bound per point. S takes few values, so its marginal is summed over, not shuffled."""
     n = len(rows.s) * int(np.clip(SCORED_VALUES // rows.mean[0].size, 1, 8))
     index, groups = np.arange(n + -n % SCORED_BLOCK) % len(rows.s), np.eye(rows.s.shape[1], dtype=np.float32)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.mixture import mixture_information
-from fairjax.certificate.outputs import Levels, Output
+from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.evaluation.attack import ATTACKERS, QUICK, QUICK_ON_A_LINE, Attack, Attackers, first_of_each
 from fairjax.evaluation.downstream import Downstream, fit_downstream, fit_on_levels, is_useless, skill, utility
 from fairjax.evaluation.metrics import Performance, decision_gap, decisions_of, measure
@@ -25,7 +25,7 @@ class Part(NamedTuple):
     """Some rows' labels, and their groups and strata as the bound compares them."""
 
     rows: Sample
-    cells: Cells
+    cells: Grouping
 
 
 class Setting(NamedTuple):
@@ -132,7 +132,7 @@ def judge(setting: Setting, train: Output, validation: Output, test: Output, *, 
         uses=tuple(use if in_full else use._replace(predictions=()) for use in uses),
         picture=_picture(y, setting.test.rows.groups, rng),
         dim=dim,
-        levels=test.each if isinstance(test, Levels) else 0,
+        levels=test.each if isinstance(test, LevelOutput) else 0,
         sigma=float(np.mean(test.sigma)),
         information=mixture_information(test.values, test.noise, cells.groups),
         train_distance=train_distance,
@@ -143,7 +143,7 @@ def judge(setting: Setting, train: Output, validation: Output, test: Output, *, 
 
 
 def _attackers(output: Output, in_full: bool) -> tuple[str, ...]:
-    if isinstance(output, Levels):
+    if isinstance(output, LevelOutput):
         return ("table",)
     if in_full or not output.bounded:
         return tuple(ATTACKERS)
@@ -177,7 +177,7 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
     check_y, check_labels = check if len(check[1]) else again
     problem = Problem(*draws.train.labelled(train, target), outcome.classes)
     model: Downstream
-    if isinstance(test, Levels):
+    if isinstance(test, LevelOutput):
         model = fit_on_levels(problem, target if test.values.shape[1] == len(rows.outcomes) else None)
     else:
         model = fit_downstream(problem, check_y, check_labels, setting.seed)

@@ -13,7 +13,7 @@ from fairjax.evaluation.auditing import Audit
 from fairjax.evaluation.bounds import COUNTED
 from fairjax.evaluation.claim import FEW_ROWS, GROUP_USES, Claim, why_unbounded
 from fairjax.evaluation.downstream import USEFUL_SKILL, Skill
-from fairjax.evaluation.selection import Cutoff
+from fairjax.evaluation.selection_rates import Cutoff
 from fairjax.messages import no_rows_needed, option, round_down, round_up
 
 MEASURED = {"parity": "dp_gap", "odds": "eo_gap", "opportunity": "tpr_gap"}

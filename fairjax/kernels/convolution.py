@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from fairjax.kernels.devices import on_cpu
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.rules import with_gradient
 
 Pictures = Float[Array, "n height width channels"]

@@ -10,7 +10,7 @@ from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
-from fairjax.kernels.devices import on_cpu
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.products import dot
 
 TINY_SIDE = 4  # JAX shares out no stack of less than 200,000 operations, which is thousands of these

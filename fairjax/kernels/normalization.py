@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar
 
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import affine, cross, dot, sum_rows
 from fairjax.kernels.rules import with_gradient
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from fairjax.kernels.devices import on_cpu
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.rules import with_gradient
 
 dot = partial(jnp.matmul, precision="highest")

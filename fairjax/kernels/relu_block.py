@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from fairjax.kernels.devices import on_cpu
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.products import LANES, SHORT, add_up, crossed, pinned, stored, written_out
 from fairjax.kernels.rules import in_turns, with_gradient
 

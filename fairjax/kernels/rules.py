@@ -15,7 +15,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, PyTree
 
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 
 
 def with_gradient(

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, Scalar, ScalarLike
 
 from fairjax.errors import InputError
 from fairjax.kernels.distances import squared_distances
-from fairjax.kernels.numbers import floats, root_precision
+from fairjax.kernels.dtypes import floats, root_precision
 from fairjax.kernels.products import dot
 from fairjax.losses.rows import Weights, filled, masked, shares_of, weighted, weighted_mean
 from fairjax.losses.shapes import broadcast_like, check_alike, check_scalar, sum_per_row

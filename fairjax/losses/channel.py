@@ -16,13 +16,13 @@ from jaxtyping import Array, Float, Scalar, ScalarLike
 
 from fairjax.errors import InputError
 from fairjax.kernels.densities import densities
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.factors import solve_positive
-from fairjax.kernels.numbers import floats
 from fairjax.kernels.products import sum_of_others
 from fairjax.losses.rows import Weights, as_weights, known, masked, ratio, shares_of, standardized, weighted
 from fairjax.losses.shapes import check_groups, check_scalar, check_tables
 
-Cells = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
+Grouping = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
 
 MARGIN = 2.5  # the grid reaches this many σ beyond the means
 SCATTERED_CELLS = 256  # above two dimensions a full grid is too large
@@ -65,7 +65,7 @@ def default_radius(dim: int) -> float:
     return {1: 6.0, 2: 4.0}.get(dim, 3.0)
 
 
-def soft_cells(mean: Float[Array, "n d"], radius: float) -> Cells:
+def soft_cells(mean: Float[Array, "n d"], radius: float) -> Grouping:
     """For means within ±radius on every axis."""
     (mean,) = floats(mean)
     if mean.shape[1] > 2:
@@ -75,7 +75,7 @@ def soft_cells(mean: Float[Array, "n d"], radius: float) -> Cells:
     return tuple(densities(grid, axis) for axis in mean.T)
 
 
-def cell_sums(cells: Cells, values: Float[Array, "k n"]) -> Float[Array, "k cells"]:
+def cell_sums(cells: Grouping, values: Float[Array, "k n"]) -> Float[Array, "k cells"]:
     """The expected sum, over the rows that fall in each cell, of each row of `values`."""
     *firsts, last = cells
     spread = values
@@ -87,7 +87,7 @@ def cell_sums(cells: Cells, values: Float[Array, "k n"]) -> Float[Array, "k cell
     return (last @ spread.T).T.reshape(len(values), -1)
 
 
-def leakage(cells: Cells, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -> Scalar:
+def leakage(cells: Grouping, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -> Scalar:
     """A quarter of the χ² distance between a group and the others, averaged over groups, among the rows of a stratum.
 
     For two groups of one size this bounds the squared total variation. What sampling alone adds is subtracted, or small
@@ -106,7 +106,7 @@ def leakage(cells: Cells, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -
     return jnp.sum(comparable * squares / (pooled + EMPTY)) / (4 * jnp.maximum(comparable.sum(), 1))
 
 
-def class_losses(cells: Cells, t: Float[Array, "n k"], weights: Weights = None) -> tuple[Scalar, Scalar]:
+def class_losses(cells: Grouping, t: Float[Array, "n k"], weights: Weights = None) -> tuple[Scalar, Scalar]:
     """The log-loss of the best classifier, and its error rate with near-ties smoothed."""
     joint = cell_sums(cells, t.T * shares_of(weights, cells[0][0])[None]) + 1e-6
     log_posterior = jnp.log(joint / joint.sum(axis=0, keepdims=True))
@@ -114,7 +114,7 @@ def class_losses(cells: Cells, t: Float[Array, "n k"], weights: Weights = None) 
     return -jnp.sum(joint * log_posterior), 1 - jnp.sum(joint * decision)
 
 
-def unexplained(cells: Cells, t: Float[Array, "n 1"], weights: Weights = None) -> Scalar:
+def unexplained(cells: Grouping, t: Float[Array, "n 1"], weights: Weights = None) -> Scalar:
     """1 − R² of the best regression."""
     shares = shares_of(weights, cells[0][0])
     centred = t[:, 0] - shares @ t[:, 0]
@@ -183,7 +183,7 @@ def _checked_radius(mean: Array, radius: float | None, weights: Weights) -> floa
     return float(radius)
 
 
-def _cells_within(mean: Array, radius: float) -> Cells:
+def _cells_within(mean: Array, radius: float) -> Grouping:
     """A mean off the grid would seem to tell nothing, so one that could not be refused gives NaN."""
     return soft_cells(mean * jnp.where(jnp.abs(mean) > SLACK * radius, jnp.nan, 1), radius)
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fairjax.errors import InputError
-from fairjax.kernels.numbers import floats, root_precision
+from fairjax.kernels.dtypes import floats, root_precision
 from fairjax.kernels.products import sum_down, without_lone_axis
 from fairjax.kernels.softmax import log_softmax_at, log_softmax_down
 from fairjax.losses.shapes import broadcast_like, check_alike, sum_per_row

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Scalar, ScalarLike
 
 from fairjax.errors import InputError
 from fairjax.kernels.distances import squared_distances
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import dot
 from fairjax.kernels.softmax import from_uniform
 from fairjax.losses.likelihoods import categorical_log_likelihood

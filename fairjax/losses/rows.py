@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Scalar
 
 from fairjax.errors import InputError
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import dot
 
 Weights = Float[Array, " n"] | None

@@ -18,7 +18,7 @@ from fairjax.methods.catalogue import Schedule, catalogued
 from fairjax.methods.learner import as_method, check_choice, check_sizes, cosine_optimizer
 from fairjax.methods.strata import extra, strata_of
 from fairjax.networks.own import Network, Own, adopt
-from fairjax.networks.tables import Indicators, TableEncoder
+from fairjax.networks.tabular import Indicators, TableEncoder
 
 RAMP = 0.4  # the share of training over which α grows; a large α from the start collapses the encoder
 ERROR_RAMP = 0.6
@@ -132,7 +132,7 @@ def _targets(batch: Batch) -> list[Array]:
     return list(extra(batch, "targets") or ([] if batch.t is None else [batch.t]))
 
 
-def _cost(mean: Array, cells: channel.Cells, t: Array, progress: Scalar) -> Scalar:
+def _cost(mean: Array, cells: channel.Grouping, t: Array, progress: Scalar) -> Scalar:
     # On a grid, a class scores as well if it is split between the two ends of Y, where no linear model could read it.
     # So training starts with a linear model's error too.
     straighten = 0.0 if t.shape[1] == 2 else jnp.maximum(1 - progress / RAMP, 0) * channel.linearly_unexplained(mean, t)

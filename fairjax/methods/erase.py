@@ -23,7 +23,7 @@ from fairjax.methods.learner import as_method, check_sizes
 from fairjax.networks import critic
 from fairjax.networks.own import Network, Own, adopt
 from fairjax.networks.projection import TINY, Axes, Projection, erasing_projection
-from fairjax.networks.tables import as_table, layout_of
+from fairjax.networks.tabular import as_table, layout_of
 
 STEPS = 1000
 RAMP = 0.3  # the share of training over which α grows

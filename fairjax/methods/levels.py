@@ -18,7 +18,7 @@ from fairjax.methods.catalogue import Schedule, catalogued
 from fairjax.methods.learner import as_method, check_choice, check_sizes
 from fairjax.methods.strata import extra, strata_of
 from fairjax.networks.own import Network, Own, adopt
-from fairjax.networks.tables import TableEncoder
+from fairjax.networks.tabular import TableEncoder
 from fairjax.sample import CRITERIA
 
 MOST_LEVELS = 64

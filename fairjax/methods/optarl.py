@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Scalar
 
 from fairjax import adversary, losses
 from fairjax.base import Batch, Layout, Method
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import mix
 from fairjax.losses.rows import weighted_mean
 from fairjax.methods.catalogue import catalogued

@@ -16,7 +16,7 @@ from fairjax.methods.learner import as_method, check_choice, check_positive, che
 from fairjax.networks.decoders import TargetDecoder
 from fairjax.networks.dense import NormalizedMLP
 from fairjax.networks.own import Network, Own, adopt
-from fairjax.networks.tables import TableEncoder, codes_as_numbers
+from fairjax.networks.tabular import TableEncoder, codes_as_numbers
 
 PIECES = 16
 # What each recipe changes of a `Method`. A better encoder needs a larger α for the same gap.

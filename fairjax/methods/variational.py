@@ -18,7 +18,7 @@ from fairjax.networks.decoders import ImageDecoder, TableDecoder, TargetDecoder,
 from fairjax.networks.dense import MLP
 from fairjax.networks.images import NARROW, WIDE, ImageEncoder, ImageFilter
 from fairjax.networks.own import Network, Own, adopt
-from fairjax.networks.tables import as_floats, codes_as_numbers
+from fairjax.networks.tabular import as_floats, codes_as_numbers
 
 MARGINALS: dict[str, Callable[..., Array]] = {"normal": losses.gaussian_kl, "mixture": losses.mixture_kl}
 WIDEST_SHIFT = 12.0  # of a row's log σ², so that an outlier cannot overflow

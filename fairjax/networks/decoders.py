@@ -17,7 +17,7 @@ from fairjax.errors import InputError
 from fairjax.networks.dense import MLP
 from fairjax.networks.images import NARROW, WIDE, ImageFilter, ImageGenerator, rows_last
 from fairjax.networks.own import Network, Own
-from fairjax.networks.tables import as_table, layout_of
+from fairjax.networks.tabular import as_table, layout_of
 
 MOST_LEVELS = 256  # a column with more categories is reconstructed as its code modulo this
 

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 from fairjax.kernels.normalization import prelu
 from fairjax.kernels.products import affine, pinned
 from fairjax.kernels.relu_block import relu_block, training_relu_block
-from fairjax.networks.normalization import NormalizedProduct
+from fairjax.networks.batch_norm import NormalizedProduct
 
 xavier = nn.initializers.xavier_normal()
 

@@ -20,8 +20,8 @@ from fairjax.kernels.convolution import (
     rows_first,
     rows_last,
 )
+from fairjax.networks.batch_norm import NormalizedReLU
 from fairjax.networks.dense import xavier
-from fairjax.networks.normalization import NormalizedReLU
 
 SIZE, NARROW, WIDE = 5, 5, 50  # of the kernels, and the channels of the first and later hidden layers
 

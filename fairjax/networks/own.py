@@ -20,7 +20,7 @@ from jaxtyping import Array, PyTree
 
 from fairjax.base import keywords_of, row_count
 from fairjax.errors import InputError
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.messages import Alerts, Kind, listing, shortened
 
 STREAM = "own"  # the random stream that a learner is given while it trains

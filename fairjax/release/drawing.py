@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fairjax.certificate.outputs import Levels, Output
+from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.checks.drift import Drift
 from fairjax.checks.holding import Watch
 from fairjax.checks.points import RELEASED_BEFORE, point_notes, rows_digest
@@ -50,7 +50,7 @@ class Release:
 
     def _noisy(self, output: Output, rows: Sample, keys: list[str] | None) -> np.ndarray:
         if not np.any(output.sigma):
-            return output.values.astype(np.int64 if isinstance(output, Levels) else np.float64)
+            return output.values.astype(np.int64 if isinstance(output, LevelOutput) else np.float64)
         if keys is None:
             return add_noise(output.values, output.sigma, fresh_noise(*output.values.shape))
         # All that the mean depends on is in the key, or two releases with equal noise would differ by the means alone.

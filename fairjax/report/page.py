@@ -10,7 +10,7 @@ from fairjax.certificate.gaussian import attacker_limit
 from fairjax.checks.subgroups import FEWEST_ROWS
 from fairjax.evaluation.claim import GROUP_USES
 from fairjax.messages import count
-from fairjax.report import charts, tables, words
+from fairjax.report import charts, page_tables, words
 from fairjax.report.subject import Subject, favourable
 from fairjax.workflow.result import Result
 
@@ -41,7 +41,7 @@ def _template() -> jinja2.Template:
     environment.globals |= {
         "version": __version__,
         "charts": charts,
-        "tables": tables,
+        "tables": page_tables,
         "count": count,
         "attacker_limit": attacker_limit,
         "COLORS": words.COLORS,

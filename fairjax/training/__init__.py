@@ -3,6 +3,6 @@
 from fairjax.training.applying import decode, encode, mean_terms
 from fairjax.training.batches import check_batch
 from fairjax.training.curve import Curve
-from fairjax.training.run import sweep
+from fairjax.training.sweeping import sweep
 
 __all__ = ["Curve", "check_batch", "decode", "encode", "mean_terms", "sweep"]

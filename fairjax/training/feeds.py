@@ -14,7 +14,7 @@ from fairjax.training.applying import BLOCK_ROWS
 from fairjax.training.batches import as_floats, check_training_rows
 from fairjax.training.devices import Grid
 from fairjax.training.epoch import Trainee, Trainer, equal_blocks
-from fairjax.training.shuffling import shuffled_on_host
+from fairjax.training.permutation import shuffled_on_host
 
 BATCH_SIZE = 1024
 INIT_ROWS = 8192  # how many rows `Method.init` sees

@@ -12,7 +12,7 @@ from jaxtyping import Array, PyTree
 from fairjax.base import Batch, row_count
 from fairjax.training.devices import EVERYWHERE, POINTS
 from fairjax.training.epoch import Iterate, Trainee, Trainer
-from fairjax.training.shuffling import shuffled
+from fairjax.training.permutation import shuffled
 
 MOST_EPOCHS = 128  # in one call, which has room for the history of so many
 

@@ -20,7 +20,7 @@ Stream = Callable[[], Iterable[Batch]]
 T = TypeVar("T")
 
 
-class Survey(NamedTuple):
+class StreamSummary(NamedTuple):
     """The stream's opening rows and the validation rows, with the same columns; its rows, and its first batch's."""
 
     sample: Batch
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
     first: int
 
 
-def survey(stream: Stream, validation: Batch | None, most: int) -> Survey:
+def survey(stream: Stream, validation: Batch | None, most: int) -> StreamSummary:
     """Read an epoch, to count its rows and classes. Of a stream that states its `rows`, only the opening is read."""
     if (stated := getattr(stream, "rows", None)) is not None:
         check_counts(**{"a stream's rows": stated})
@@ -56,7 +56,7 @@ def survey(stream: Stream, validation: Batch | None, most: int) -> Survey:
     sample = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
     if validation is not None:
         check_alike(sample, validation := check_batch(validation, "validation", counts), "validation")
-    return Survey(sample, validation, int(stated or rows), first)
+    return StreamSummary(sample, validation, int(stated or rows), first)
 
 
 def blocks(stream: Stream, like: Batch, size: int, most_steps: int) -> Generator[tuple[Batch, int], None, None]:

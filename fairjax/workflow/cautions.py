@@ -8,7 +8,7 @@ import numpy as np
 from fairjax.checks.subgroups import Subgroup
 from fairjax.evaluation.claim import Claim
 from fairjax.evaluation.metrics import wilson
-from fairjax.evaluation.selection import Selection
+from fairjax.evaluation.selection_rates import Selection
 from fairjax.evaluation.sizes import SMALL_GROUP
 from fairjax.messages import quote, round_down
 from fairjax.workflow.result import Evidence

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax.certificate import Certificate
 from fairjax.certificate.counted import counted_ratio
-from fairjax.certificate.outputs import Levels
+from fairjax.certificate.outputs import LevelOutput
 from fairjax.checks.drift import Drift
 from fairjax.checks.holding import roles_for_bound
 from fairjax.checks.points import point_notes, same_file_notes
@@ -61,7 +61,9 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
         "distance": fresh.distance,
         "floor": fresh.floor,
         "least_gap": checked.least_gap,
-        "ratio": counted_ratio(checked.output.table(checked.cells)) if isinstance(checked.output, Levels) else None,
+        "ratio": counted_ratio(checked.output.table(checked.cells))
+        if isinstance(checked.output, LevelOutput)
+        else None,
         "saved_ratio": plain(claim.ratio),
         "reads_group": model.encoder.needs_group,
         "rows": dict(zip(names, group_sizes(rows), strict=True)),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fairjax.columns.division import HOLDOUT, divide
-from fairjax.columns.preparing import Prepared, encoded
+from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
 from fairjax.encoder.plan import Plan
 from fairjax.messages import Note
@@ -16,7 +16,7 @@ from fairjax.workflow.swept import Origin
 class Loaded(NamedTuple):
     """The first arguments of `sweep`. The table itself is let go, since it is larger than the arrays."""
 
-    data: Prepared
+    data: Splits
     plan: Plan
     origin: Origin
     notes: list[Note]

@@ -10,12 +10,12 @@ import pandas as pd
 from fairjax.base import Batch
 from fairjax.certificate.outputs import output_of
 from fairjax.checks import guards
+from fairjax.checks.before_training import table_notes
 from fairjax.checks.holding import Watch
 from fairjax.checks.points import kept_notes, point_notes, rows_digest
 from fairjax.checks.suitability import COPIES_IN_COUNT
-from fairjax.checks.table import table_notes
 from fairjax.columns.division import HOLDOUT, undivided
-from fairjax.columns.preparing import Prepared, encoded
+from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
 from fairjax.columns.splits import split_people
 from fairjax.cores import meanwhile
@@ -83,7 +83,7 @@ def refusal(swept: Swept) -> BudgetError:
     return BudgetError(no_point(swept.model.table, swept.model.budget), swept.model.table)
 
 
-def _prepared(table: Rows, task: Task, plan: Plan) -> Prepared:
+def _prepared(table: Rows, task: Task, plan: Plan) -> Splits:
     if not task.targets:
         raise InputError(f"a release is bands of a target, so it needs {option.target}.")
     if not plan.budgeted:
@@ -103,7 +103,7 @@ def _prepared(table: Rows, task: Task, plan: Plan) -> Prepared:
 
 
 def _judge(
-    data: Prepared, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, seen: Batch, raw: Audit | None
+    data: Splits, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, seen: Batch, raw: Audit | None
 ) -> Swept:
     rules, counted = rules_of(plan, COUNTED, encoder.levels), data.train.groups >= 0
     rows = Shown(data.train, seen).take(counted)
@@ -115,7 +115,7 @@ def _judge(
     return Swept(data, origin, alerts, found, raw, model_of(data, plan, origin, alerts, encoder, found))
 
 
-def _raw_attack(data: Prepared, plan: Plan) -> Audit | None:
+def _raw_attack(data: Splits, plan: Plan) -> Audit | None:
     rows = replace(data.train.where(data.train.groups >= 0), outcomes=())
     _, held = split_people(rows, HOLDOUT, np.random.default_rng(plan.seed))
     if min(len(np.unique(rows.groups[part])) for part in (held, ~held)) < 2:

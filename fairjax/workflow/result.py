@@ -12,7 +12,7 @@ from fairjax.checks.subgroups import Subgroup
 from fairjax.evaluation.assessment import Assessment
 from fairjax.evaluation.auditing import Audit
 from fairjax.evaluation.claim import Claim
-from fairjax.evaluation.selection import Cutoff, Regrouped
+from fairjax.evaluation.selection_rates import Cutoff, Regrouped
 from fairjax.workflow.swept import Origin
 
 

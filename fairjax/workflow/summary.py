@@ -11,7 +11,7 @@ from fairjax.encoder.model import NOT_INDEPENDENT
 from fairjax.evaluation.assessment import Assessment
 from fairjax.evaluation.claim import Claim
 from fairjax.evaluation.downstream import Skill, skill
-from fairjax.evaluation.selection import Cutoff, Regrouped, Selection, scores_of, selected_by, thresholds
+from fairjax.evaluation.selection_rates import Cutoff, Regrouped, Selection, scores_of, selected_by, thresholds
 from fairjax.evaluation.verdict import findings, no_benefit, no_point
 from fairjax.sample import Sample
 from fairjax.workflow.cautions import cautions

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from fairjax.base import Batch
-from fairjax.certificate.cells import Cells
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.outputs import output_of
 from fairjax.checks import guards
+from fairjax.checks.before_training import table_notes
 from fairjax.checks.budget import check_floor
 from fairjax.checks.suitability import check_method, slow_start, uncounted_rows, unreachable_budget
-from fairjax.checks.table import table_notes
-from fairjax.columns.preparing import Prepared
+from fairjax.columns.preparing import Splits
 from fairjax.cores import meanwhile
 from fairjax.encoder.fitted import Encoder
 from fairjax.encoder.fitting import fit, fits_trees
@@ -33,7 +33,7 @@ ENOUGH_ROWS, FEW_COLUMNS = 2_000, 3
 
 
 def sweep(
-    data: Prepared,
+    data: Splits,
     plan: Plan,
     origin: Origin,
     notes: Iterable[Note] = (),
@@ -61,7 +61,7 @@ def sweep(
     return _judge(data, plan, origin, alerts, encoder, seen, attacked.result()) if proceed() else None
 
 
-def held_out_counts(data: Prepared, criterion: str) -> tuple[np.ndarray, list[str | None]]:
+def held_out_counts(data: Splits, criterion: str) -> tuple[np.ndarray, list[str | None]]:
     """The held-out rows (strata, groups) in each stratum that has rows anywhere, and those strata's names."""
     *_, counts = each = [part.counts(criterion) for part in (data.train, data.validation, data.test)]
     occurs = np.flatnonzero(np.sum(each, axis=(0, 2)))
@@ -70,7 +70,7 @@ def held_out_counts(data: Prepared, criterion: str) -> tuple[np.ndarray, list[st
 
 
 def _judge(
-    data: Prepared, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, seen: Batch, attacked: Audit | None
+    data: Splits, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, seen: Batch, attacked: Audit | None
 ) -> Swept:
     rules, train = rules_of(plan, NEW_PEOPLE, encoder.levels), Shown(data.train, seen)
     validation, test = (Shown(rows, encoder.inputs(rows)) for rows in (data.validation, data.test))
@@ -81,14 +81,14 @@ def _judge(
     return Swept(data, origin, alerts, found, raw, model_of(data, plan, origin, alerts, encoder, found))
 
 
-def _raw_attack(data: Prepared, plan: Plan) -> Audit | None:
+def _raw_attack(data: Splits, plan: Plan) -> Audit | None:
     """If the encoder will have trees, they will be a model of the raw columns, and only the attack is new."""
     if not fits_trees(plan, data.layout, data.train):
         return None
     return audit_rows(replace(data.train, outcomes=()), data.test, data.layout, rules_of(plan, NEW_PEOPLE), QUICK)
 
 
-def _raw_columns(data: Prepared, encoder: Encoder, rules: Rules, attacked: Audit | None) -> Audit:
+def _raw_columns(data: Splits, encoder: Encoder, rules: Rules, attacked: Audit | None) -> Audit:
     if not (attacked and encoder.scorer and encoder.view):
         return audit_rows(data.train, data.test, data.layout, rules)
     expected = encoder.view.expected(encoder.scorer.score(data.test.x))[0][0]
@@ -109,7 +109,7 @@ def _steering(encoder: Encoder, train: Shown, validation: Shown) -> Shown:
 def _with_released_distances(found: Assessment, encoder: Encoder, rows: Sample, criterion: str) -> Assessment:
     """With `train_distance` as it is if the training rows are released: through the saved trees, which know them."""
     rows = rows.take(np.random.default_rng(0).permutation(np.flatnonzero(rows.groups >= 0))[:DISTANCE_ROWS])
-    inputs, (cells,), table = encoder.inputs(rows), Cells.of_samples([rows], criterion), found.table.copy()
+    inputs, (cells,), table = encoder.inputs(rows), Grouping.of_samples([rows], criterion), found.table.copy()
     for point in np.flatnonzero(table["status"] != "diverged"):
         values, sigmas = encoder.outputs(inputs, point)
         table.loc[point, "train_distance"] = output_of(values[0], sigmas[0], encoder.levels).distance(cells)

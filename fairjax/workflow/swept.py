@@ -10,7 +10,7 @@ from fairjax.checks import guards
 from fairjax.checks.drift import profile_of
 from fairjax.checks.points import curve_notes
 from fairjax.columns.coding import Inputs
-from fairjax.columns.preparing import Prepared
+from fairjax.columns.preparing import Splits
 from fairjax.encoder.fitted import Encoder
 from fairjax.encoder.model import Model, lasting
 from fairjax.encoder.plan import Plan
@@ -49,7 +49,7 @@ class Origin:
 class Swept(NamedTuple):
     """A judged curve. `raw` is what the raw columns do; None for images."""
 
-    data: Prepared
+    data: Splits
     origin: Origin
     alerts: Alerts
     assessment: Assessment
@@ -68,7 +68,7 @@ def points_of(encoder: Encoder) -> Points:
     )
 
 
-def model_of(data: Prepared, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, found: Assessment) -> Model:
+def model_of(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, found: Assessment) -> Model:
     """The notes so far go into it, unless its statement is a count, which rests on no assumption."""
     coding, counted = data.coding, (found.table["basis"] == COUNTED).any()
     model = Model(

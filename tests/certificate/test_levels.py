@@ -9,7 +9,7 @@ from fairjax import InputError
 from fairjax.certificate import certify_levels
 from fairjax.certificate.binomial import _binomials
 from fairjax.certificate.counted import counted_gap, counted_ratio
-from fairjax.certificate.levels import bound_gap, bound_ratio, least_gap, levels_floor, levels_rows_needed
+from fairjax.certificate.level_bounds import bound_gap, bound_ratio, least_gap, levels_floor, levels_rows_needed
 
 
 def two_levels(x, n, y, m):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from fairjax import InputError
+from fairjax.checks.before_training import table_notes
 from fairjax.checks.copies import copies_among
-from fairjax.checks.table import table_notes
 from fairjax.columns.preparing import Rows, Task, prepare
 from fairjax.columns.selection import RepeatedId, reason_to_leave_out
 from fairjax.sample import Outcome, Sample

@@ -10,7 +10,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fairjax.cli.arguments import parse
-from fairjax.cli.sweep import _from_file
+from fairjax.cli.training_commands import _from_file
 from fairjax.encoder.model import Model
 from fairjax.workflow import sweep as sweeping
 

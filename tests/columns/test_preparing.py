@@ -25,15 +25,15 @@ def prepared(frame, task=TASK, **options):
 def rows_of(data):
     """Which rows of `people` each split holds."""
     row = data.coding.schema.features[0]
-    return [np.floor(batch.x[:, 0] * row.scale + row.center).astype(int) for batch in data.arrays[:3]]
+    return [np.floor(batch.x[:, 0] * row.scale + row.center).astype(int) for batch in data.batches]
 
 
 def test_every_row_is_in_one_split_and_groups_are_in_proportion():
     frame = people()
     data = prepared(frame)
     assert sorted(np.concatenate(rows_of(data))) == list(range(1000))
-    assert [batch.s.sum(axis=0).tolist() for batch in data.arrays[:3]] == [[126, 504], [14, 56], [60, 240]]
-    for batch, rows in zip(data.arrays[:3], rows_of(data), strict=True):
+    assert [batch.s.sum(axis=0).tolist() for batch in data.batches] == [[126, 504], [14, 56], [60, 240]]
+    for batch, rows in zip(data.batches, rows_of(data), strict=True):
         assert batch.t[:, 1].tolist() == frame["y"][rows].tolist()
         assert batch.s[:, 1].tolist() == (frame["sex"][rows] == "M").tolist()
     assert data.coding.schema.columns == ("row", "v")
@@ -53,14 +53,14 @@ def test_rows_that_are_not_training_rows_fit_nothing():
     frame.loc[np.concatenate(rows_of(before)[1:]), ["v", "y", "c"]] = [1e6, -1e6, "new"]
     after = prepared(frame)
     assert after.coding == before.coding
-    jax.tree.map(np.testing.assert_array_equal, after.arrays.train, before.arrays.train)
-    np.testing.assert_allclose([after.arrays.train.t.mean(), after.arrays.train.t.std()], [0, 1], atol=1e-5)
+    jax.tree.map(np.testing.assert_array_equal, after.batches[0], before.batches[0])
+    np.testing.assert_allclose([after.batches[0].t.mean(), after.batches[0].t.std()], [0, 1], atol=1e-5)
 
 
 def test_a_test_table_is_held_out_whole():
     test = people(50).assign(sex=lambda f: f["sex"].str.lower() + ".")
     data = prepared(people(), test=Rows(test, "test.csv"))
-    assert [len(batch.x) for batch in data.arrays[:3]] == [900, 100, 50]
+    assert [len(batch.x) for batch in data.batches] == [900, 100, 50]
     with pytest.raises(InputError, match=r"test\.csv has no usable held-out row of the group 'sex=F'"):
         prepared(people(), test=Rows(test[test["sex"] == "m."], "test.csv"))
 
@@ -70,7 +70,7 @@ def test_rows_without_a_group_or_target_are_kept_apart_with_a_note():
     frame.loc[:6, "sex"], frame.loc[10:12, "y"] = None, np.nan
     data = prepared(frame)
     assert data.groups == ("sex=F", "sex=M")
-    assert sum(len(batch.x) for batch in data.arrays[:3]) == 990
+    assert sum(len(batch.x) for batch in data.batches) == 990
     assert len(data.train) + len(data.validation) + len(data.test) == 1000
     assert [str(note)[:10] for note in data.notes] == ["Left out 7", "Left out 3"]
 
@@ -78,7 +78,7 @@ def test_rows_without_a_group_or_target_are_kept_apart_with_a_note():
 def test_a_group_of_one_is_held_out_so_that_it_cannot_escape_the_bound():
     frame = people()
     frame.loc[3, "sex"] = "X"
-    assert prepared(frame).arrays.test.s[:, 2].sum() == 1
+    assert prepared(frame).batches[2].s[:, 2].sum() == 1
 
 
 def test_choosing_columns():
@@ -110,7 +110,7 @@ def test_too_many_features_or_categories_are_refused(monkeypatch):
     task = Task(("sex",), "y", categorical=("code",))
     monkeypatch.setattr("fairjax.columns.preparing.MOST_FEATURES", 3)
     monkeypatch.setattr("fairjax.columns.schema.MOST_LEVELS", 50)
-    assert prepared(frame, task).arrays.layout.levels == (0, 0, 50)
+    assert prepared(frame, task).layout.levels == (0, 0, 50)
     with pytest.raises(InputError, match="has 4 feature columns, and the limit is 3"):
         prepared(frame.assign(more=frame["v"]), task)
     with pytest.raises(InputError, match=r"'code' of t\.csv has 51 categories, and the limit for a feature is 50"):

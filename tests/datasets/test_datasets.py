@@ -95,7 +95,7 @@ def test_the_acs_download_has_its_shape_checked(served, monkeypatch):
     with pytest.raises(InputError, match="has 60 rows, not the published 332,900"):
         datasets.prepared("acs")
     monkeypatch.setattr(datasets, "ACS_ROWS", 60)
-    assert datasets.prepared("acs").arrays.train.x.shape[1] == 9
+    assert datasets.prepared("acs").batches[0].x.shape[1] == 9
 
 
 def test_an_unknown_name():
@@ -115,11 +115,12 @@ def test_the_demos_probabilities_are_true():
 
 
 def test_adult_is_the_papers(real_data):
-    train, validation, test, layout = datasets.prepared("adult", seed=3).arrays
+    data = datasets.prepared("adult", seed=3)
+    (train, validation, test), layout = data.batches, data.layout
     assert [max(k, 1) for k in layout.levels] == [1, 9, 1, 16, 16, 7, 15, 6, 5, 1, 1, 1, 42]
     assert (len(train.x) + len(validation.x), len(test.x), test.t[:, 1].sum()) == (32_561, 16_281, 3_846)
     assert test.x[:, layout.categories].min() == 0
-    assert datasets.prepared("adult", keep_sensitive=True).arrays.train.x.shape[1] == 14
+    assert datasets.prepared("adult", keep_sensitive=True).batches[0].x.shape[1] == 14
     assert len(datasets.prepared("adult", sensitive=("race",)).groups) == 5
 
 
@@ -128,6 +129,6 @@ def test_adult_is_the_papers(real_data):
     [("compas", 6_172, 10, 2, 2_809), ("german", 1_000, 19, 2, 700), ("acs-age", 332_900, 9, 9, None)],
 )
 def test_the_other_tables(real_data, name, rows, columns, groups, positives):
-    x, s, t, _ = jax.tree.map(lambda *parts: np.concatenate(parts), *datasets.prepared(name).arrays[:3])
+    x, s, t, _ = jax.tree.map(lambda *parts: np.concatenate(parts), *datasets.prepared(name).batches)
     assert (x.shape, s.shape, x.dtype) == ((rows, columns), (rows, groups), np.float32)
     assert t[:, 1].sum() == (positives or pd.read_csv(real_data / "acs/acs_income.csv")["PINCP"].sum())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.datasets import downloads, images
+from fairjax.datasets import colored_digits, downloads
 from fairjax.datasets import named as datasets
 from fairjax.training import streams
 
@@ -22,10 +22,10 @@ def tiny_mnist(tmp_path, monkeypatch):
     shapes = (((60, 28, 28), 256), (60, 10), ((9, 28, 28), 256), (9, 4))
     arrays = [rng.integers(top, size=shape, dtype=np.uint8) for shape, top in shapes]
     (tmp_path / "mnist").mkdir()
-    for file, array in zip(images.FILES, arrays, strict=True):
+    for file, array in zip(colored_digits.FILES, arrays, strict=True):
         (tmp_path / file.path).write_bytes(idx(array))
-    files = [file._replace(sha256=downloads.sha256_of(tmp_path / file.path)) for file in images.FILES]
-    monkeypatch.setattr(images, "FILES", files)
+    files = [file._replace(sha256=downloads.sha256_of(tmp_path / file.path)) for file in colored_digits.FILES]
+    monkeypatch.setattr(colored_digits, "FILES", files)
     monkeypatch.setenv("FAIRJAX_DATA", str(tmp_path))
     for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
         monkeypatch.setattr(owner, name, lambda *args, **options: pytest.fail("the network was touched"))
@@ -33,7 +33,8 @@ def tiny_mnist(tmp_path, monkeypatch):
 
 
 def test_each_digit_is_drawn_in_its_group_s_channel_alone(tiny_mnist):
-    train, validation, test, layout = datasets.prepared("colored-mnist").arrays
+    data = datasets.prepared("colored-mnist")
+    (train, validation, test), layout = data.batches, data.layout
     assert (len(train.x), len(validation.x), layout) == (54, 6, None)
     np.testing.assert_allclose(test.x, tiny_mnist[2][..., None] / 255 * test.s[:, None, None], rtol=1e-6)
     np.testing.assert_array_equal(test.t, np.eye(10)[tiny_mnist[3]])
@@ -41,9 +42,9 @@ def test_each_digit_is_drawn_in_its_group_s_channel_alone(tiny_mnist):
 
 
 def test_a_changed_file_is_refused(tiny_mnist, tmp_path):
-    (tmp_path / images.FILES[1].path).write_bytes(idx(tiny_mnist[3]))
+    (tmp_path / colored_digits.FILES[1].path).write_bytes(idx(tiny_mnist[3]))
     with pytest.raises(fairjax.InputError, match="checksum"):
-        images.colored_mnist()
+        colored_digits.colored_mnist()
 
 
 @pytest.mark.parametrize("array_record", ["as installed", "absent"])
@@ -57,7 +58,7 @@ def test_the_builder_gives_the_same_rows_without_tensorflow(tiny_mnist, tmp_path
     builder.download_and_prepare()
     assert {name: split.num_examples for name, split in builder.info.splits.items()} == {"train": 60, "test": 9}
     batch = fairjax.from_tfds(builder.as_data_source(split="test"), "image", "color", "label")
-    for found, expected in zip(batch[:3], images.colored_mnist().test, strict=False):
+    for found, expected in zip(batch[:3], colored_digits.colored_mnist()[2], strict=False):
         np.testing.assert_array_equal(found, expected)  # t has ten columns though four digits occur
     assert "tensorflow" not in sys.modules
     source = builder.as_data_source(split="train")
@@ -72,7 +73,7 @@ def test_the_builder_gives_the_same_rows_without_tensorflow(tiny_mnist, tmp_path
 def test_real_colours_are_even_and_independent_of_the_digit(real_data):
     from scipy.stats import chi2_contingency
 
-    train, test = images.read_splits()
+    train, test = colored_digits.read_splits()
     assert (train.image.shape, len(test.image), list(train.label[:3])) == ((60_000, 28, 28, 3), 10_000, [5, 0, 4])
     counts = np.histogram2d(train.color, train.label, (3, 10))[0]
     np.testing.assert_allclose(counts.sum(axis=1), 20_000, rtol=0.02)

@@ -21,7 +21,7 @@ import fairjax
 from fairjax import BudgetError, FairEncoder, FairjaxWarning, InputError
 from fairjax.cli import run
 from fairjax.datasets.demo import loans
-from fairjax.encoder import stages
+from fairjax.encoder import trainer
 from fairjax.training import Curve
 
 
@@ -52,7 +52,7 @@ def untrained(monkeypatch):
             params, state, np.float32(multipliers), np.zeros(n, int), np.zeros(n, bool), np.ones(n), np.ones(n)
         )
 
-    monkeypatch.setattr(stages, "sweep", first_weights)
+    monkeypatch.setattr(trainer, "sweep", first_weights)
 
 
 def test_a_model_of_the_output_is_useful_and_within_the_bound(fitted):

@@ -9,9 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from fairjax import Batch, FairjaxWarning, InputError, certify, evaluate, methods, sweep
 from fairjax.certificate import attacker_limit
-from fairjax.evaluation.batches import assess
 from fairjax.evaluation.choice import choose
 from fairjax.evaluation.downstream import Skill, is_useless
+from fairjax.evaluation.evaluate import assess
 
 # Column 0 is independent of the group, column 1 is the group plus noise, and the target depends on both.
 WEIGHTS = [[0, 0, 0], [3, 0, 0], [3, 0.4, 0], [3, 3, 0], [np.nan, 0, 0]]

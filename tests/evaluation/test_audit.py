@@ -71,7 +71,8 @@ def test_one_group_is_refused():
 
 
 def test_every_attacker_succeeds_on_the_raw_adult_columns(real_data):
-    train, _, test, layout = prepared("adult").arrays
+    data = prepared("adult")
+    (train, _, test), layout = data.batches, data.layout
     found = audit(train.take(slice(5000)), test.take(slice(4000)), layout)
     assert min(found.attack.scores.values()) > 0.78
     assert found.figures["accuracy"] > 0.84

@@ -13,7 +13,8 @@ from fairjax.evaluation.neural_information import mine
 
 @pytest.fixture(scope="module")
 def adult(real_data):
-    train, validation, test, layout = prepared("adult").arrays
+    data = prepared("adult")
+    (train, validation, test), layout = data.batches, data.layout
     method = fairjax.methods.cfb(dim=2, hidden=(32,), layout=layout)
     curve = fairjax.sweep(method, train, [6.0, 50.0], jax.random.key(0), epochs=10, batch_size=256)
     certified_on, new = test.take(slice(0, None, 2)), test.take(slice(1, None, 2))

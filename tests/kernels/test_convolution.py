@@ -8,8 +8,8 @@ import pytest
 from scipy.signal import correlate
 
 from fairjax.kernels.convolution import convolve, convolve_transposed, convolved_shape
+from fairjax.networks.batch_norm import NormalizedReLU
 from fairjax.networks.images import ImageEncoder, ImageFilter, ImageGenerator
-from fairjax.networks.normalization import NormalizedReLU
 
 # (height, width, inputs, outputs, stride, padding): the paper's layers, a narrowing one, and an image under the kernel.
 LAYERS = [(12, 9, 3, 5, 2, 1), (13, 14, 2, 4, 2, 0), (6, 7, 2, 3, 1, 2), (6, 7, 4, 2, 1, 2), (2, 6, 1, 2, 2, 0)]

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import fairjax
-from fairjax.datasets.named import prepared
 from fairjax.methods.catalogue import CATALOGUE
 from fairjax.training import mean_terms
 
@@ -14,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def adult(real_data):
-    return prepared("adult").arrays
+    return fairjax.datasets.load("adult")
 
 
 def table(make, multipliers, adult):

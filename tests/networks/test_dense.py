@@ -5,7 +5,7 @@ import pytest
 
 from fairjax import Layout
 from fairjax.networks.dense import MLP
-from fairjax.networks.tables import Indicators, TableEncoder, codes_as_numbers
+from fairjax.networks.tabular import Indicators, TableEncoder, codes_as_numbers
 
 KEY = jax.random.key(0)
 

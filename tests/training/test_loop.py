@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 
 import fairjax
 from fairjax.training import devices, loop
-from fairjax.training.shuffling import shuffled
+from fairjax.training.permutation import shuffled
 
 KEY, SLOW = jax.random.key(0), optax.sgd(0.01)
 

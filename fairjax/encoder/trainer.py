@@ -20,7 +20,7 @@ AFRESH = Kind("stage-afresh", "An earlier fairjax trained the {stage} in another
 
 
 @dataclass(frozen=True)
-class Stages:
+class Trainer:
     """`folder` holds a checkpoint for each stage, and is `dated` if an earlier version left it."""
 
     plan: Plan
@@ -29,7 +29,9 @@ class Stages:
     dated: bool = False
 
     @classmethod
-    def open(cls, plan: Plan, parts: tuple[Sample, ...], progress: bool, folder: Path | None, resume: bool) -> "Stages":
+    def open(
+        cls, plan: Plan, parts: tuple[Sample, ...], progress: bool, folder: Path | None, resume: bool
+    ) -> "Trainer":
         """Refuse to go on from another plan's work. A fresh start clears that work, lest it be mixed in later."""
         if folder is None:
             return cls(plan, progress)

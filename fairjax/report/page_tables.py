@@ -10,7 +10,7 @@ from fairjax.certificate.counted import counted_gap, counted_ratio
 from fairjax.checks.subgroups import Subgroup
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.metrics import Performance
-from fairjax.evaluation.selection import Regrouped, Selection
+from fairjax.evaluation.selection_rates import Regrouped, Selection
 from fairjax.evaluation.sizes import SMALL_GROUP
 from fairjax.messages import count
 from fairjax.report.subject import Subject
@@ -49,22 +49,22 @@ class Row(NamedTuple):
     strong: bool = False
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     corner: str
     columns: Sequence[str]
     rows: Sequence[Row]
     caption: str = ""
 
     @property
-    def parts(self) -> Iterator["Table"]:
+    def parts(self) -> Iterator["PageTable"]:
         """The same figures, in tables that are narrow enough to print."""
         for at in np.array_split(range(len(self.columns)), -(-len(self.columns) // WIDEST)):
             block = slice(at[0], at[-1] + 1)
             rows = [row._replace(cells=row.cells[block]) for row in self.rows]
-            yield Table(self.corner, self.columns[block], rows, "" if at[0] else self.caption)
+            yield PageTable(self.corner, self.columns[block], rows, "" if at[0] else self.caption)
 
 
-def comparison(subject: Subject) -> Table:
+def comparison(subject: Subject) -> PageTable:
     """One model's figures on the output beside one's on the raw columns."""
     row, raw, targets = subject.row, subject.raw, subject.result.targets
     sides = [row, raw] if raw else [row]
@@ -79,10 +79,10 @@ def comparison(subject: Subject) -> Table:
             if pd.notna(row[f"{name}_{number}"]):
                 cells = [Cell(figure(side.get(f"{name}_{number}"))) for side in sides]
                 rows.append(Row(Cell(f"{LABELS[name]} for “{target.column}”"), cells))
-    return Table("", _sides(subject, bool(raw)), rows)
+    return PageTable("", _sides(subject, bool(raw)), rows)
 
 
-def cutoffs(subject: Subject) -> Table:
+def cutoffs(subject: Subject) -> PageTable:
     """Each group's selection rate at each cut-off, and how far apart the rates are."""
     found = subject.result.evidence.cutoffs
     rows = [
@@ -99,10 +99,10 @@ def cutoffs(subject: Subject) -> Table:
     ]
     if subject.row["sigma"] > 0:
         rows.append(Row(Cell("Two draws disagree"), [Cell(percent(cut.flip_rate)) for cut in found]))
-    return Table("Share of everybody selected", [percent(cut.released.share) for cut in found], rows)
+    return PageTable("Share of everybody selected", [percent(cut.released.share) for cut in found], rows)
 
 
-def decisions(subject: Subject) -> Table:
+def decisions(subject: Subject) -> PageTable:
     """What the model's own decisions come to in each group."""
     assert subject.detail is not None
     baseline, titles = subject.result.baseline, _measures(subject)
@@ -122,10 +122,10 @@ def decisions(subject: Subject) -> Table:
     ]
     ratios = [_decided_ratio(ours, label) if measure == "predicted" else Cell("") for measure, label in titles]
     last = [Row(Cell("Ratio", "lowest ÷ highest"), ratios, strong=True)] if any(cell.text for cell in ratios) else []
-    return Table("Group", list(titles.values()), rows + last)
+    return PageTable("Group", list(titles.values()), rows + last)
 
 
-def cross_tables(subject: Subject) -> list[Table]:
+def cross_tables(subject: Subject) -> list[PageTable]:
     """The people at each level, for each stratum. If they are too many to print, those with the largest gaps."""
     counts, detail = subject.result.cross_table, subject.detail
     assert counts is not None
@@ -138,7 +138,7 @@ def cross_tables(subject: Subject) -> list[Table]:
     return [_cross_table(counts[at][:, used], groups, levels, subject.result.strata[at]) for at in shown]
 
 
-def regrouped(subject: Subject, part: Regrouped) -> Table:
+def regrouped(subject: Subject, part: Regrouped) -> PageTable:
     """Selection rates by the values that a column had before they were merged or cut."""
     sides = [part.released, part.raw] if part.raw else [part.released]
     rows = [
@@ -148,10 +148,10 @@ def regrouped(subject: Subject, part: Regrouped) -> Table:
     ends = [(side.rates, side.extremes(SMALL_GROUP)) for side in sides]
     ratios = [_ratio(rates[pair[0]] / rates[pair[1]] if pair else np.nan) for rates, pair in ends]
     rows.append(Row(Cell("Ratio", "lowest ÷ highest, of those large enough"), ratios, strong=True))
-    return Table(f"Original values of “{part.column}”", _sides(subject, bool(part.raw)), rows)
+    return PageTable(f"Original values of “{part.column}”", _sides(subject, bool(part.raw)), rows)
 
 
-def subgroup(subject: Subject, found: Subgroup) -> Table:
+def subgroup(subject: Subject, found: Subgroup) -> PageTable:
     """Two groups within one part of the population."""
     shown = percent if found.unit == 1 else figure
     titles = [*_sides(subject, raw=True), "True outcomes"]
@@ -165,19 +165,19 @@ def subgroup(subject: Subject, found: Subgroup) -> Table:
     ]
     gaps = [Cell(figure(first - second)) for first, second in pairs.values()]
     gaps[0] = gaps[0]._replace(note=f"at least {lower_bound(found.least)}", flag="large" if found.large else "")
-    return Table("Group", list(pairs), [*rows, Row(Cell("Gap"), gaps, strong=True)], f"Where {found.description}")
+    return PageTable("Group", list(pairs), [*rows, Row(Cell("Gap"), gaps, strong=True)], f"Where {found.description}")
 
 
-def group_sizes(subject: Subject) -> Table:
+def group_sizes(subject: Subject) -> PageTable:
     columns = ["Rows"] if subject.counted else ["Training rows", "Validation rows", "Held-out rows"]
     rows = [
         Row(Cell(name, flag=_too_few(sizes[len(columns) - 1])), [Cell(f"{size:,}") for size in sizes[: len(columns)]])
         for name, sizes in zip(subject.result.groups, subject.result.group_rows, strict=True)
     ]
-    return Table("Group", columns, rows)
+    return PageTable("Group", columns, rows)
 
 
-def attackers(subject: Subject) -> Table:
+def attackers(subject: Subject) -> PageTable:
     assert subject.detail is not None
     baseline = subject.result.baseline
     sides = [subject.detail.attack.scores, *([baseline.attack.scores] if baseline else [])]
@@ -186,10 +186,10 @@ def attackers(subject: Subject) -> Table:
         for name, words in {"table": "a look-up table", **ATTACKERS}.items()
         if any(name in scores for scores in sides)
     ]
-    return Table("Attacker", _sides(subject, bool(baseline)), rows)
+    return PageTable("Attacker", _sides(subject, bool(baseline)), rows)
 
 
-def bound(subject: Subject) -> Table:
+def bound(subject: Subject) -> PageTable:
     """The terms of the bound for new people, and the two groups that set it."""
     result, cells = subject.result, subject.result.assessment.test.cells
     found = result.assessment.bounds[subject.point or 0]
@@ -212,10 +212,10 @@ def bound(subject: Subject) -> Table:
         terms["The budget, which the point met in a sharper test"] = upper_bound(result.claim.gap)
     rows = [Row(Cell(name), [Cell(value)]) for name, value in terms.items()]
     title = f"Set by {first} and {second}" + (f", where {stratum}" if stratum else "")
-    return Table(title, ["Gap"], [*rows[:-1], rows[-1]._replace(strong=True)])
+    return PageTable(title, ["Gap"], [*rows[:-1], rows[-1]._replace(strong=True)])
 
 
-def points(subject: Subject) -> Table:
+def points(subject: Subject) -> PageTable:
     table = subject.result.table
     figures = dict.fromkeys((subject.gap, "auc", utility_column(table), "attacker_accuracy"))
     columns = [
@@ -234,7 +234,7 @@ def points(subject: Subject) -> Table:
         )
         for row in table.to_dict("records")
     ]
-    return Table("Point", [title for _, title, _ in columns], rows)
+    return PageTable("Point", [title for _, title, _ in columns], rows)
 
 
 def _sides(subject: Subject, raw: bool) -> list[str]:
@@ -273,7 +273,7 @@ def _ratios(released: Selection, raw: Selection | None) -> Cell:
     return _ratio(released.ratio)._replace(raw=lower_bound(raw.ratio) if raw else "")
 
 
-def _cross_table(counts: np.ndarray, groups: list[str], levels: list[str], stratum: str | None) -> Table:
+def _cross_table(counts: np.ndarray, groups: list[str], levels: list[str], stratum: str | None) -> PageTable:
     totals = counts.sum(axis=1, keepdims=True)
     shares, digits = counts / np.where(totals > 0, totals, np.nan), int(counts.dtype.kind == "f")
     rows = [
@@ -289,7 +289,7 @@ def _cross_table(counts: np.ndarray, groups: list[str], levels: list[str], strat
     lowest = (np.nanmin(level) / np.nanmax(level) if np.nansum(level) and not alone else np.nan for level in shares.T)
     ratios = list(map(_ratio, lowest))
     rows.append(Row(Cell("Ratio", "lowest ÷ highest"), ratios, strong=True))
-    return Table("Group", levels, rows, f"{f'Where {stratum}' if stratum else 'In this table'}: {apart}")
+    return PageTable("Group", levels, rows, f"{f'Where {stratum}' if stratum else 'In this table'}: {apart}")
 
 
 def _decided_ratio(rates: dict[tuple[str, int, int], Any], label: int) -> Cell:

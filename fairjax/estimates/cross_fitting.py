@@ -14,9 +14,9 @@ import numpy as np
 
 from fairjax.base import Layout
 from fairjax.cores import workers
-from fairjax.encoder.boosting import Recipe, boost, loss
-from fairjax.encoder.scoring import CLIP, Fold, Models, Scorer, blend, log_odds
-from fairjax.encoder.trees import MOST_LEAVES, Trees
+from fairjax.estimates.boosting import Recipe, boost, loss
+from fairjax.estimates.scoring import CLIP, Estimates, Fold, Models, blend, log_odds
+from fairjax.estimates.trees import MOST_LEAVES, Trees
 from fairjax.sample import Sample
 
 FOLDS = 5
@@ -68,9 +68,9 @@ class Effort(NamedTuple):
         return cls(int(np.clip(trees, 10, 400)), most if columns > 2 * most else columns, seed)
 
 
-def fit_scorer(
+def fit_estimates(
     rows: Sample, questions: list[Question], layout: Layout, seed: int, folds: int = FOLDS
-) -> tuple[Scorer, np.ndarray]:
+) -> tuple[Estimates, np.ndarray]:
     """The scorer, and every row's scores from models that saw neither the row nor its person."""
     x, width = np.asarray(rows.x, np.float32), sum(question.width for question in questions)
     person = np.arange(len(x)) if rows.persons is None else np.unique(rows.persons, return_inverse=True)[1]
@@ -90,7 +90,7 @@ def fit_scorer(
         return fitted, np.concatenate([models.predict(x[block]) for block in blocks], axis=1)
 
     import_module("sklearn.linear_model")  # before the threads, which limit its libraries
-    scorer, scores, scored = Scorer(layout, [], []), np.empty((len(x), width), np.float32), np.concatenate(parts)
+    scorer, scores, scored = Estimates(layout, [], []), np.empty((len(x), width), np.float32), np.concatenate(parts)
     # A linear model that has not quite converged is good enough.
     with warnings.catch_warnings(action="ignore"), workers(MOST_THREADS) as pool:
         results = pool.map(one, product(questions, range(folds)))

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, PyTree
 
 from fairjax.base import Layout
 from fairjax.errors import InputError
-from fairjax.kernels.numbers import floats
+from fairjax.kernels.dtypes import floats
 from fairjax.networks.dense import MLP
 
 ALL_PIECES = 256  # over all the numbers, so that a wide embedding is read as it is

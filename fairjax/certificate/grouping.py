@@ -11,7 +11,7 @@ from fairjax.sample import CRITERIA, Sample
 
 
 @dataclass(frozen=True)
-class Cells:
+class Grouping:
     """Each row's group and stratum as codes into their labels. A row in stratum -1 is not counted."""
 
     groups: np.ndarray
@@ -20,7 +20,7 @@ class Cells:
     stratum_labels: tuple[Any, ...]
 
     @classmethod
-    def of(cls, groups: Any, strata: Any = None) -> "Cells":
+    def of(cls, groups: Any, strata: Any = None) -> "Grouping":
         """Code labels of any type, refusing what cannot be a list of groups."""
         codes, labels = factorize(groups, "groups")
         if len(labels) < 2:
@@ -37,14 +37,14 @@ class Cells:
         return cls(codes, within, labels, names)
 
     @classmethod
-    def of_sample(cls, sample: Sample, criterion: str) -> "Cells":
+    def of_sample(cls, sample: Sample, criterion: str) -> "Grouping":
         """Every group and stratum has a place, whether or not it has rows here."""
         strata = sample.strata(criterion)
         names = (None,) if criterion == "parity" and sample.given is None else tuple(range(strata.classes))
         return cls(sample.groups, strata.codes, tuple(range(sample.group_count)), names)
 
     @classmethod
-    def of_samples(cls, samples: list[Sample], criterion: str) -> list["Cells"]:
+    def of_samples(cls, samples: list[Sample], criterion: str) -> list["Grouping"]:
         """A group or stratum with rows in any has a place in all, so one that some lack cannot be certified there."""
         parts = [cls.of_sample(sample, criterion) for sample in samples]
         groups, strata = (
@@ -62,9 +62,9 @@ class Cells:
             for part in parts
         ]
 
-    def take(self, rows: Any) -> "Cells":
+    def take(self, rows: Any) -> "Grouping":
         """Some of the rows, under the same labels."""
-        return Cells(self.groups[rows], self.strata[rows], self.group_labels, self.stratum_labels)
+        return Grouping(self.groups[rows], self.strata[rows], self.group_labels, self.stratum_labels)
 
     @property
     def counts(self) -> np.ndarray:

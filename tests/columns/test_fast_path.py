@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fairjax.checks.drift import Drift, profile_of
 from fairjax.columns import frames
-from fairjax.columns.familiar import Familiar
+from fairjax.columns.fast_path import FastPath
 from fairjax.columns.preparing import prepare
 from fairjax.columns.roles import Rows
 
@@ -36,7 +36,7 @@ def fitted():
 
 def short_cut(fitted, new, rounded=True):
     _, data, inputs, conventions = fitted
-    return Familiar(data.coding, inputs, conventions, rounded).encode(new)
+    return FastPath(data.coding, inputs, conventions, rounded).encode(new)
 
 
 def long_way(fitted, new, rounded=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairjax.encoder.trees import MOST_LEAVES, Trees
+from fairjax.estimates.trees import MOST_LEAVES, Trees
 
 BINS = (32, 256)  # the fewest and most that a column may have
 ALL_BINS = 4096

@@ -11,7 +11,7 @@ from scipy.special import logit, softmax
 
 from fairjax.base import Layout
 from fairjax.cores import usable_cores
-from fairjax.encoder.trees import Lookup, Trees
+from fairjax.estimates.trees import Lookup, Trees
 
 CLIP = 4.0  # standard deviations; the linear model is not to be led by outliers
 BLOCK_VALUES = 1 << 19
@@ -58,7 +58,7 @@ class Models:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Estimates:
     """New rows get the average of the folds' models.
 
     Attributes:
@@ -96,7 +96,7 @@ class Scorer:
         return {"folds": folds, "shares": self.shares, "rivals": self.rivals}
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any], layout: Layout) -> "Scorer":
+    def from_dict(cls, saved: dict[str, Any], layout: Layout) -> "Estimates":
         folds = [[Fold(**fold | {"trees": Trees(**fold["trees"])}) for fold in folds] for folds in saved["folds"]]
         return cls(layout, folds, saved["shares"], saved.get("rivals", []))
 

@@ -6,9 +6,9 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeRegressor
 
-from fairjax.encoder import boosting
-from fairjax.encoder.boosting import Recipe, boost
-from fairjax.encoder.trees import Lookup
+from fairjax.estimates import boosting
+from fairjax.estimates.boosting import Recipe, boost
+from fairjax.estimates.trees import Lookup
 
 RECIPE = Recipe(binary=True, start=0.0, rate=0.2, leaves=8, trees=200, patience=8, tolerance=0.0, seed=0)
 

@@ -12,7 +12,7 @@ from fairjax.columns.values import MISSING, label
 from fairjax.reading import NOT_A_LABEL, find_name
 
 
-class Familiar:
+class FastPath:
     """Encodes rows exactly as the reader and the schema would, if neither would have anything to guess or to say.
 
     That needs the columns of training under the same names, finite numbers as numbers, and labels spelt as they were.

@@ -7,15 +7,15 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from fairjax import Batch, Layout
-from fairjax.encoder.estimates import fit_scorer
-from fairjax.encoder.scoring import Scorer
 from fairjax.encoder.view import View
+from fairjax.estimates.cross_fitting import fit_estimates
+from fairjax.estimates.scoring import Estimates
 from fairjax.sample import Sample
 
 
 def estimated(batch, layout, criterion="parity", **fields):
     rows = replace(Sample.of(batch), **fields)
-    return fit_scorer(rows, View.of(rows, criterion, False, False).questions(rows), layout, 0)
+    return fit_estimates(rows, View.of(rows, criterion, False, False).questions(rows), layout, 0)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_scores_approach_the_true_probabilities_on_training_rows_and_new_ones(fi
 def test_a_row_scores_the_same_alone_and_after_storing(fitted):
     x, _, scorer, _ = fitted
     saved = serialization.msgpack_restore(serialization.msgpack_serialize(scorer.to_dict()))
-    np.testing.assert_array_equal(Scorer.from_dict(saved, scorer.layout).score(x[7:8]), scorer.score(x)[7:8])
+    np.testing.assert_array_equal(Estimates.from_dict(saved, scorer.layout).score(x[7:8]), scorer.score(x)[7:8])
     assert np.isfinite(scorer.score(np.array([[0, -1, -1]], np.float32))).all()
 
 

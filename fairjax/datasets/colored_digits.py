@@ -10,7 +10,6 @@ import numpy as np
 
 from fairjax.base import Batch
 from fairjax.columns.division import VALIDATION
-from fairjax.columns.preparing import Arrays
 from fairjax.columns.splits import split
 from fairjax.datasets.downloads import Remote, fetch
 from fairjax.errors import InputError
@@ -41,13 +40,13 @@ class Digits(NamedTuple):
         return Batch(self.image[rows] / np.float32(255), s[self.color[rows]], t[self.label[rows]])
 
 
-def colored_mnist(*, seed: int = 0, validation: float = VALIDATION) -> Arrays:
+def colored_mnist(*, seed: int = 0, validation: float = VALIDATION) -> tuple[Batch, Batch, Batch]:
     """The rows of the TFDS builder, read straight from MNIST's files. `seed` picks the validation rows."""
     if not 0 < validation < 1:
         raise InputError(f"validation must be a share between 0 and 1, but it is {validation}")
     train, test = read_splits()
     held = split(train.color, validation, np.random.default_rng(seed), at_least=1)
-    return Arrays(train.batch(~held), train.batch(held), test.batch(), None)
+    return train.batch(~held), train.batch(held), test.batch()
 
 
 def read_splits() -> Iterator[Digits]:

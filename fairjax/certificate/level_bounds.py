@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import betaincinv, ndtri_exp
 
 from fairjax.certificate.binomial import Difference, hoeffding
-from fairjax.certificate.cells import Cells
 from fairjax.certificate.counted import cross_table
 from fairjax.certificate.gaussian import rows_needed
+from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.inputs import check_aligned, factorize, probability
 from fairjax.certificate.statement import Certificate
 from fairjax.errors import InputError
@@ -31,11 +31,11 @@ def certify_levels(levels: Any, groups: Any, delta: float = 0.05, strata: Any = 
         strata: compare groups only within these labels (n,), as in `certify`.
     """
     check_aligned(levels=levels, groups=groups, strata=strata)
-    cells = Cells.of(groups, strata)
-    codes = _codes(levels, len(cells.groups))
-    found = bound_gap(cross_table(codes, codes.max() + 1, cells), delta)
-    a, b = (cells.group_labels[group] for group in found.pair)
-    return replace(found, pair=(a, b), stratum=cells.stratum_labels[found.stratum])
+    grouping = Grouping.of(groups, strata)
+    codes = _codes(levels, len(grouping.groups))
+    found = bound_gap(cross_table(codes, codes.max() + 1, grouping), delta)
+    a, b = (grouping.group_labels[group] for group in found.pair)
+    return replace(found, pair=(a, b), stratum=grouping.stratum_labels[found.stratum])
 
 
 def bound_gap(table: np.ndarray, delta: float) -> Certificate:

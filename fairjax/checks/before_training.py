@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from fairjax.checks import guards
 from fairjax.checks.codes import integer_codes
 from fairjax.checks.copies import copies_among
-from fairjax.columns.preparing import Prepared
+from fairjax.columns.preparing import Splits
 from fairjax.messages import Note
 
 
-def table_notes(data: Prepared, *, distinct_people: bool = False) -> Iterator[Note]:
+def table_notes(data: Splits, *, distinct_people: bool = False) -> Iterator[Note]:
     """`distinct_people` is the owner's word that rows which look like copies, or share an id, are different people."""
     if data.coding is None:
         return
