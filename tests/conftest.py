@@ -64,3 +64,19 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real datasets: set FAIRJAX_DATA to their folder (see docs/datasets.md)")
     return Path(folder)
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Code takes an accelerator's paths, and products of default precision round their operands as a TPU does."""
+    bind = jax.lax.dot_general_p.bind
+
+    def rounding(*operands, precision, **options):
+        if precision != (jax.lax.Precision.HIGHEST,) * 2:
+            operands = [jax.lax.reduce_precision(a, 8, 7) if a.dtype == "float32" else a for a in operands]
+        return bind(*operands, precision=precision, **options)
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax.lax.dot_general_p, "bind", rounding)
+    with jax.default_matmul_precision("bfloat16"):  # it also keeps these programs apart from those traced before
+        yield

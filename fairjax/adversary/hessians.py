@@ -5,6 +5,7 @@ scale H by its diagonal. Shifting several classes alike has next to no curvature
 term too and given unit curvature after scaling, which changes a solution only by such a shift.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import jax
@@ -18,6 +19,7 @@ from fairjax.kernels.products import dot
 from fairjax.losses.rows import ratio, reciprocal
 
 MOST_PRODUCTS = 2000  # in one matrix-free solve
+FIXED_PRODUCTS = 32  # in one whose length must be known; whitened features need about half as many
 
 
 class Dense(NamedTuple):
@@ -71,9 +73,29 @@ class MatrixFree(NamedTuple):
 
         eps, unit = float(jnp.finfo(z.dtype).eps), reciprocal(jnp.abs(self.scale * right).max())
         target = self.scale * right * unit  # or its squares might underflow
-        solution, _ = cg(scaled_product, target, tol=eps**0.75, maxiter=MOST_PRODUCTS)
+        solution = self.iterate(scaled_product, target, eps**0.75)
         missed = jnp.linalg.norm(scaled_product(solution) - target)
         return self.scale * ratio(solution, unit), missed <= eps**0.3 * jnp.linalg.norm(target)
+
+    @staticmethod
+    def iterate(product: Callable[[Array], Array], target: Array, tolerance: float) -> Array:
+        return cg(product, target, tol=tolerance, maxiter=MOST_PRODUCTS)[0]
+
+
+class FixedMatrixFree(MatrixFree):
+    """The same in a fixed number of products, of which those past the tolerance change nothing."""
+
+    @staticmethod
+    def iterate(product: Callable[[Array], Array], target: Array, tolerance: float) -> Array:
+        def step(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            solution, residual, direction = carry
+            square, image = jnp.sum(residual**2), product(direction)
+            size = jnp.where(square > enough, ratio(square, jnp.sum(direction * image)), 0)
+            residual -= size * image
+            return solution + size * direction, residual, residual + ratio(jnp.sum(residual**2), square) * direction
+
+        enough = tolerance**2 * jnp.sum(target**2)
+        return jax.lax.fori_loop(0, FIXED_PRODUCTS, step, (jnp.zeros_like(target), target, target))[0]
 
 
 def _shift(diagonal: Coefficients) -> Coefficients:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar, ScalarLike
 
-from fairjax.adversary.hessians import Dense, MatrixFree
+from fairjax.adversary.hessians import Dense, FixedMatrixFree, MatrixFree
 from fairjax.adversary.logistic import TINY, Coefficients, ManyClasses, TwoClasses, extent, logits_of
 from fairjax.errors import InputError
 from fairjax.kernels.dtypes import floats
@@ -27,6 +27,7 @@ Problem = type[TwoClasses] | type[ManyClasses]
 Hessian = Dense | MatrixFree
 
 MOST_DENSE = 1100  # unknowns; past this the Hessian is never formed
+HALVINGS = 4  # of a step, which a solver of fixed length tries all at once
 LARGEST = 1e6  # features are scaled to between this size and its inverse, so that their squares stay in range
 
 
@@ -46,11 +47,15 @@ def optimal_logistic(
     max_steps: int = 100,
     weights: Weights = None,
     matrix_free: bool | None = None,
+    fixed: bool = False,
 ) -> tuple[Coefficients, SolverInfo]:
     """The W that minimises −Σᵢ weightsᵢ·sᵢᵀ log softmax(Wᵀzᵢ) + l2·‖W‖², differentiable to any order in all four.
 
     No intercept is added: append a column of ones to `z` for one. `init` is a warm start, such as the last batch's W;
     it changes the number of steps and not the answer. By default the solve is `matrix_free` only for a large W.
+
+    A `fixed` solve takes exactly `max_steps` steps, with no loop whose length depends on the data. That suits an
+    accelerator, on which each turn of such a loop waits for the host.
     """
     z, s = floats(z, s)
     if z.ndim != 2 or s.ndim != 2 or len(z) != len(s) or s.shape[1] < 2 or not z.size:
@@ -66,16 +71,25 @@ def optimal_logistic(
     if init.shape != shape:
         raise InputError(f"init has shape {init.shape}, but the weights have {shape}")
     free = (d if c == 2 else d * c) > MOST_DENSE if matrix_free is None else matrix_free
-    return _solve(z, s.astype(z.dtype), l2, init, weights, max_steps, MatrixFree if free else Dense)
+    hessian = (FixedMatrixFree if fixed else MatrixFree) if free else Dense
+    return _solve(z, s.astype(z.dtype), l2, init, weights, max_steps, hessian, fixed)
 
 
-@partial(jax.jit, static_argnames=("max_steps", "hessian"))
+@partial(jax.jit, static_argnames=("max_steps", "hessian", "fixed"))
 def _solve(
-    z: Array, s: Array, l2: ScalarLike, init: Coefficients, weights: Weights, max_steps: int, hessian: type[Hessian]
+    z: Array,
+    s: Array,
+    l2: ScalarLike,
+    init: Coefficients,
+    weights: Weights,
+    max_steps: int,
+    hessian: type[Hessian],
+    fixed: bool,
 ) -> tuple[Coefficients, SolverInfo]:
     rows, unit = _in_safe_units(masked(weights, z).T, masked(weights, s).T * as_weights(weights, z)[None], l2)
     two = s.shape[1] == 2
-    solver = _Newton(TwoClasses if two else ManyClasses, hessian, max_steps, float(jnp.finfo(z.dtype).eps) ** 0.5)
+    tolerance = float(jnp.finfo(z.dtype).eps) ** 0.5
+    solver = _Newton(TwoClasses if two else ManyClasses, hessian, max_steps, tolerance, fixed)
     w, state = solver.search(*jax.lax.stop_gradient(((init[:, 1:] - init[:, :1] if two else init) / unit, rows)))
     w = _at_optimum(solver, w, state.hessian, rows) * unit
     return jnp.hstack([-w, w]) / 2 if two else w, SolverInfo((state.error <= solver.tol) & state.sound, state.iter_num)
@@ -116,6 +130,7 @@ class _Newton(jaxopt.base.IterativeSolver):
     hessian: type[Hessian]
     maxiter: int
     tol: float
+    fixed: bool
     jit: bool = True
     unroll: bool = False
     verbose: bool = False
@@ -125,7 +140,11 @@ class _Newton(jaxopt.base.IterativeSolver):
         """Run from `init`, unless zero is the better start."""
         init = self.problem.centre(init)
         cost = self.problem.hinge(init, rows.z, rows.s) + jnp.sum(rows.l2 * init**2) / 2
-        return self.run(jnp.where(cost < rows.s.sum() * jnp.log(len(rows.s)), init, 0), rows)
+        init = jnp.where(cost < rows.s.sum() * jnp.log(len(rows.s)), init, 0)
+        if not self.fixed:
+            return self.run(init, rows)
+        start = jaxopt.base.OptStep(init, self.init_state(init, rows))
+        return jax.lax.fori_loop(0, self.maxiter, lambda _, last: self.update(*last, rows), start)
 
     def init_state(self, w: Coefficients, rows: _Rows) -> _State:
         return _State(jnp.zeros((), jnp.int32), jnp.asarray(jnp.inf, w.dtype), jnp.array(False), self._hessian(w, rows))
@@ -146,16 +165,25 @@ class _Newton(jaxopt.base.IterativeSolver):
     def _size(self, w: Coefficients, step: Coefficients, decrement: Scalar, reach: Scalar, rows: _Rows) -> Scalar:
         """The share of the step that is sure to descend."""
 
-        def halve(trial: tuple[Scalar, Array]) -> tuple[Scalar, Array]:
-            size = trial[0] / 2
+        def too_long(size: Scalar) -> Array:
             # The objective is convex, so a step descends if it ends still going downhill.
             downhill = jnp.sum(self.optimality_fun(w - size * step, rows) * step) >= 0
-            return size, (size * reach > self.problem.safe) & ~downhill & (size > 1e-12)
+            return (size * reach > self.problem.safe) & ~downhill
+
+        def halve(trial: tuple[Scalar, Array]) -> tuple[Scalar, Array]:
+            size = trial[0] / 2
+            return size, too_long(size) & (size > 1e-12)
 
         # A long step is safe too if it would descend with every row at its most curved, as from a warm start it does.
         moves = sum_rows(sum_down(logits_of(step, rows.z) ** 2) * sum_down(rows.s))
         worst = self.problem.steepest * moves + self.problem.ridge * jnp.sum(rows.l2 * step**2)
         doubtful = (reach > self.problem.safe) & (worst > 1.9 * decrement)
+        if self.fixed:
+            sizes = 0.5 ** jnp.arange(HALVINGS + 1, dtype=w.dtype)
+            longest = jnp.where(jax.vmap(too_long)(sizes), 0, sizes).max()
+            return jnp.where(
+                doubtful, jnp.maximum(longest, jnp.maximum(self.problem.safe / reach, decrement / worst)), 1
+            )
         return jax.lax.while_loop(lambda trial: trial[1], halve, ((1 + doubtful).astype(w.dtype), doubtful))[0]
 
     def _gradient(self, w: Coefficients, rows: _Rows) -> tuple[Coefficients, Scalar]:

@@ -18,7 +18,7 @@ from fairjax.errors import InputError
 from fairjax.kernels.densities import densities
 from fairjax.kernels.dtypes import floats
 from fairjax.kernels.factors import solve_positive
-from fairjax.kernels.products import sum_of_others
+from fairjax.kernels.products import dot, sum_of_others
 from fairjax.losses.rows import Weights, as_weights, known, masked, ratio, shares_of, standardized, weighted
 from fairjax.losses.shapes import check_groups, check_scalar, check_tables
 
@@ -70,7 +70,7 @@ def soft_cells(mean: Float[Array, "n d"], radius: float) -> Grouping:
     (mean,) = floats(mean)
     if mean.shape[1] > 2:
         centres = _scattered(mean.shape[1]) * (radius + 1)
-        return (jax.nn.softmax(centres @ mean.T - (centres**2).sum(axis=1, keepdims=True) / 2, axis=0),)
+        return (jax.nn.softmax(dot(centres, mean.T) - (centres**2).sum(axis=1, keepdims=True) / 2, axis=0),)
     grid = np.arange(-radius - MARGIN, radius + MARGIN + 0.5, dtype=np.float32)  # at a step of σ, densities sum to 1
     return tuple(densities(grid, axis) for axis in mean.T)
 
@@ -84,7 +84,7 @@ def cell_sums(cells: Grouping, values: Float[Array, "k n"]) -> Float[Array, "k c
             spread = jnp.vstack([row[None] * factor for row in spread])
         else:
             spread = (spread[:, None, :] * factor[None]).reshape(-1, values.shape[1])
-    return (last @ spread.T).T.reshape(len(values), -1)
+    return dot(last, spread.T).T.reshape(len(values), -1)
 
 
 def leakage(cells: Grouping, s: Float[Array, "n c"], stratum: Float[Array, " n"]) -> Scalar:
@@ -117,16 +117,16 @@ def class_losses(cells: Grouping, t: Float[Array, "n k"], weights: Weights = Non
 def unexplained(cells: Grouping, t: Float[Array, "n 1"], weights: Weights = None) -> Scalar:
     """1 − R² of the best regression."""
     shares = shares_of(weights, cells[0][0])
-    centred = t[:, 0] - shares @ t[:, 0]
+    centred = t[:, 0] - dot(shares, t[:, 0])
     share, total = cell_sums(cells, jnp.stack([shares, shares * centred]))
-    return 1 - jnp.sum(total**2 / (share + 1e-6)) / (shares @ centred**2 + 1e-12)
+    return 1 - jnp.sum(total**2 / (share + 1e-6)) / (dot(shares, centred**2) + 1e-12)
 
 
 def linearly_unexplained(mean: Float[Array, "n d"], t: Float[Array, "n k"]) -> Scalar:
     """1 − R² of the best linear regression of t on Y, over all the columns of t."""
     dim, (both,) = mean.shape[1], floats(jnp.vstack([mean.T, t.T]))
     centred = both - both.mean(axis=1, keepdims=True)
-    covariance = centred @ centred.T / len(mean)
+    covariance = dot(centred, centred.T) / len(mean)
     cross = covariance[:dim, dim:]
     explained = jnp.sum(solve_positive(covariance[:dim, :dim] + jnp.eye(dim), cross) * cross)
     return 1 - explained / (jnp.trace(covariance[dim:, dim:]) + 1e-12)
@@ -140,9 +140,9 @@ def table_kept(mean: Float[Array, "n d"], indicators: Float[Array, "k n"], colum
     """
     (mean,) = floats(mean)
     centred, count = mean.T - mean.T.mean(axis=1, keepdims=True), column.max() + 1
-    covariance = centred @ centred.T / len(mean) + jnp.eye(len(centred))
+    covariance = dot(centred, centred.T) / len(mean) + jnp.eye(len(centred))
     # One product gives both moments. With fewer than four rows it would take a slow path on a CPU.
-    moments = jnp.vstack([centred, jnp.ones((2, len(mean)))]) @ indicators.T / len(mean)
+    moments = dot(jnp.vstack([centred, jnp.ones((2, len(mean)))]), indicators.T) / len(mean)
     cross, share = moments[:-2], moments[-1]
     inertia = jnp.sum(solve_positive(covariance, cross) * cross, axis=0) / (share + RARE)
     return jnp.sqrt(jax.ops.segment_sum(inertia, column, count) + 1e-3).sum() / (2 * math.sqrt(count))

@@ -13,6 +13,7 @@ from jaxtyping import Array, PyTree, Scalar
 from fairjax import losses
 from fairjax.base import Batch, Layout, Method
 from fairjax.errors import InputError
+from fairjax.kernels.products import dot
 from fairjax.methods.catalogue import catalogued
 from fairjax.methods.optarl import features, penalty
 from fairjax.methods.penalized import ON_TABLES, penalized
@@ -41,7 +42,7 @@ class AlternatingAdversary(nn.Module):
     @nn.nowrap
     def step(self, weights: Array, moments: PyTree, z: Array, s: Array) -> tuple[Array, PyTree]:
         def objective(weights: Array) -> Scalar:
-            return self.l2 * jnp.sum(weights**2) - losses.categorical_log_likelihood((weights.T @ z).T, s).sum()
+            return self.l2 * jnp.sum(weights**2) - losses.categorical_log_likelihood(dot(weights.T, z).T, s).sum()
 
         direction, after = optax.scale_by_adam().update(jax.grad(objective)(weights), optax.ScaleByAdamState(**moments))
         return weights - self.rate * direction, after._asdict()  # a dict, since model files hold no tuples

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from fairjax.kernels.products import dot
 from fairjax.losses import shares
 
 RAREST = 1 / 3  # of two levels, each goes to at least this share of as many rows as have its class
@@ -68,7 +69,7 @@ class Bands:
                 edges = self._edges(own[0], classes)
                 slopes, cut = jnp.arange(self.count)[:, None] / scale[None, columns], edges[0]
                 offsets = -jnp.cumsum(jnp.pad(edges, (1, 0))) / scale[columns]
-            weights = weights.at[:, -1].add((offsets + slopes @ centre[columns])[levels])
+            weights = weights.at[:, -1].add((offsets + dot(slopes, centre[columns]))[levels])
             weights = weights.at[:, columns].add((slopes * scale[None, columns])[levels])
             cuts.append(cut)
         return {"centre": centre, "scale": scale, "weights": weights, "cut": jnp.stack(cuts)}

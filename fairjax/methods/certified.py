@@ -13,6 +13,7 @@ from jaxtyping import Array, Scalar
 
 from fairjax.base import Batch, Layout, Method, Terms
 from fairjax.errors import InputError
+from fairjax.kernels.products import dot
 from fairjax.losses import channel, shares
 from fairjax.methods.catalogue import Schedule, catalogued
 from fairjax.methods.learner import as_method, check_choice, check_sizes, cosine_optimizer
@@ -158,9 +159,9 @@ def _misplacement(mean: Array, radius: float, t: Array, key: Array) -> Scalar:
     steps = np.arange(classes)[:, None] // side ** np.minimum(np.arange(dim), math.ceil(math.log2(classes))) % side
     places = (0.95 * radius * (2 * steps / (side - 1) - 1)).astype(np.float32)
     y = mean + jax.random.normal(key, mean.shape)
-    logits = (places @ y.T - (places**2).sum(axis=1, keepdims=True) / 2) / 2
+    logits = (dot(places, y.T) - (places**2).sum(axis=1, keepdims=True) / 2) / 2
     chance = jnp.sum(t.T * jax.nn.softmax(logits, axis=0), axis=0)
-    astray = jnp.sqrt(jnp.sum((mean - t @ places) ** 2, axis=1) + 1) / radius
+    astray = jnp.sqrt(jnp.sum((mean - dot(t, places)) ** 2, axis=1) + 1) / radius
     return jnp.mean(1 - chance + ASTRAY * astray)
 
 

@@ -50,7 +50,8 @@ def as_method(
 
     def init(key: Array, batch: Batch) -> tuple[PyTree, PyTree]:
         check(batch)
-        state = dict(learner.init(key, batch, 1.0, key, 1.0, False))
+        with jax.default_matmul_precision("highest"):  # what is worked out from the first rows is never corrected
+            state = dict(learner.init(key, batch, 1.0, key, 1.0, False))
         return state.pop("params", {}), state
 
     def loss(
@@ -76,7 +77,8 @@ def as_method(
             return learner.apply({"params": params, **state}, batch, method="encode")
 
     def decode(params: PyTree, state: PyTree, y: Array, s: Array | None) -> Any:
-        return learner.apply({"params": params, **state}, y, s, method="decode")
+        with jax.default_matmul_precision("highest"):
+            return learner.apply({"params": params, **state}, y, s, method="decode")
 
     *usual, _ = inspect.signature(loss).parameters.values()
     keywords = [inspect.Parameter(word, inspect.Parameter.KEYWORD_ONLY, default=None) for word in hyper]

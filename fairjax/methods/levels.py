@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PyTree, Scalar
 
 from fairjax.base import Batch, Layout, Method, Terms
 from fairjax.errors import InputError
+from fairjax.kernels.products import dot
 from fairjax.losses import shares
 from fairjax.methods.bands import Bands, features, with_ones
 from fairjax.methods.catalogue import Schedule, catalogued
@@ -56,7 +57,7 @@ class Levels(nn.Module):
             start.value = jax.tree.map(lambda *both: jnp.where(warming, *both), bands.start(estimates), start.value)
         self.param("moves", nn.initializers.zeros, (bands.moves.shape[1], estimates.shape[1] + 1))
         rules = rules_of(bands, self.variables["params"], self.variables)
-        return bands, estimates, rules @ features(estimates, start.value).T, outputs
+        return bands, estimates, dot(rules, features(estimates, start.value).T), outputs
 
     def _estimates(self, batch: Batch, train: bool) -> tuple[Bands, Array, Array]:
         if self.targets:
@@ -89,13 +90,13 @@ class Levels(nn.Module):
         rule = self.variables["rule"]["start"]
 
         def tally(scores: Array, temperature: Any) -> tuple[Scalar, Array]:
-            sums = (nn.softmax(scores / temperature, axis=0) @ counted).T
+            sums = dot(nn.softmax(scores / temperature, axis=0), counted).T
             table = sums[bands.width + 1 :].reshape(-1, batch.s.shape[1], bands.cells)
             return bands.worth(sums[: bands.width + 1], rule["cut"]), table
 
         # Worth is measured against that of the first rule, so that one scale of prices suits every target.
         def first_worth() -> Scalar:
-            return jnp.maximum(tally(rule["weights"] @ features(estimates, rule).T, COLD)[0], 1e-4)
+            return jnp.maximum(tally(dot(rule["weights"], features(estimates, rule).T), COLD)[0], 1e-4)
 
         best = self._kept("best", first_worth() if self.is_initializing() else None)
         if train and not self.targets:
@@ -132,7 +133,7 @@ class Levels(nn.Module):
             # Measured against the aim, and limited, or a price would overshoot while the rule is still on its way.
             change = pace * DUAL_RATE * jnp.clip(excess / (aim + 0.01), -1, 0.5)
             self.put_variable("rule", "prices", jnp.clip(prices + change, 0, HIGHEST_PRICE))
-        return jax.lax.stop_gradient(jnp.maximum(prices + pace * STIFFNESS * excess, 0)) @ excess / pairs
+        return dot(jax.lax.stop_gradient(jnp.maximum(prices + pace * STIFFNESS * excess, 0)), excess) / pairs
 
     def _misfit(self, outputs: Array, batch: Batch, weights: Array) -> Scalar:
         """The network's loss in estimating the target, and the stratum and group together."""
@@ -145,7 +146,8 @@ class Levels(nn.Module):
 
 def rules_of(bands: Bands, params: PyTree, state: PyTree) -> Any:
     """The trained rule of one point, or of each: (..., cells, estimates + 1)."""
-    return state["rule"]["start"]["weights"] + STRIDE * (bands.moves @ params["moves"])
+    with jax.default_matmul_precision("highest"):  # not `dot`, since a curve's NumPy arrays stay NumPy's
+        return state["rule"]["start"]["weights"] + STRIDE * (bands.moves @ params["moves"])
 
 
 def with_rules(rules: Any, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree]:

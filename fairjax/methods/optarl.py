@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar
 
 from fairjax import adversary, losses
-from fairjax.base import Batch, Layout, Method
+from fairjax.base import Batch, Layout, Method, Terms
+from fairjax.kernels.backend import on_cpu
 from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import mix
 from fairjax.losses.rows import weighted_mean
@@ -16,23 +17,25 @@ from fairjax.methods.catalogue import catalogued
 from fairjax.methods.penalized import ON_TABLES, penalized
 
 MAX_STEPS = 12  # under vmap every point waits for the slowest; from a warm start three steps are usual
+FIXED_STEPS = 4  # on an accelerator, where asking whether to go on would cost more than a step
 
 
 class OptimalAdversary(nn.Module):
-    """The penalty against the best logistic regression, warm-started from the last batch's."""
+    """The penalty against the best logistic regression, warm-started from the last batch's, and its convergence."""
 
     entropy: bool
     whiten: bool
     l2: float
 
     @nn.compact
-    def __call__(self, y: Array, batch: Batch) -> Scalar:
+    def __call__(self, y: Array, batch: Batch) -> tuple[Scalar, Terms]:
         z = features(y, self.whiten)
         last = self.variable("adversary", "weights", jnp.zeros, (len(z), batch.s.shape[1]), z.dtype)
-        weights, _ = adversary.optimal_logistic(z.T, batch.s, self.l2, last.value, max_steps=MAX_STEPS)
+        steps, fixed = (MAX_STEPS, False) if on_cpu() else (FIXED_STEPS, True)
+        weights, info = adversary.optimal_logistic(z.T, batch.s, self.l2, last.value, max_steps=steps, fixed=fixed)
         if self.is_mutable_collection("adversary") and not self.is_initializing():
             last.value = weights
-        return penalty(weights, z, batch.s, self.entropy)
+        return penalty(weights, z, batch.s, self.entropy), {"converged": info.converged.astype(z.dtype)}
 
 
 def features(y: Float[Array, "n d"], whiten: bool) -> Float[Array, "features n"]:

@@ -40,7 +40,7 @@ class Penalized(nn.Module):
     dim: int
     hidden: tuple[int, ...]
     layout: Layout | None
-    penalty: Callable[..., Scalar]
+    penalty: Callable[..., Scalar | tuple[Scalar, Terms]]
     recipe: str
     sigma: float
     own_encoder: Network | None
@@ -71,14 +71,15 @@ class Penalized(nn.Module):
         if missing and not self.is_initializing():
             raise InputError(f"the penalty needs {missing[0]!r}: give it a default, or list its values in hyper")
         hyper |= dict.fromkeys(missing, jnp.ones(()))  # only shapes matter yet
-        utility, penalty = self.decoder(y, None, batch, train).mean(), jnp.asarray(self.penalty(y, batch, **hyper))
-        if penalty.shape:
+        utility, found = self.decoder(y, None, batch, train).mean(), self.penalty(y, batch, **hyper)
+        penalty, terms = found if isinstance(found, tuple) and isinstance(found[-1], dict) else (found, {})
+        if (penalty := jnp.asarray(penalty)).shape:
             raise InputError(f"a penalty must return a scalar, but this one has shape {penalty.shape}; take its mean")
-        return multiplier * penalty - utility, {"utility": utility, "penalty": penalty}
+        return multiplier * penalty - utility, {**terms, "utility": utility, "penalty": penalty}
 
 
 def penalized(
-    penalty: Callable[..., Scalar],
+    penalty: Callable[..., Scalar | tuple[Scalar, Terms]],
     dim: int = 3,
     hidden: Sequence[int] = (7,),
     *,
@@ -95,7 +96,8 @@ def penalized(
     quantile pieces, and starts at a higher rate, which keeps more at the same gap.
 
     With `sigma`, Y is a bounded mean plus Gaussian noise of that size, so it can be certified, and the penalty is given
-    a draw of Y. A sweep's `hyper` may vary the penalty's further arguments.
+    a draw of Y. A sweep's `hyper` may vary the penalty's further arguments. A penalty may also return a pair, with a
+    dict of further terms for the curve's history.
     """
     if not callable(penalty):
         raise InputError(f"the penalty must be a function of (y, batch), but it is {penalty!r}")

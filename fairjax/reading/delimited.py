@@ -84,7 +84,7 @@ def _refuse_markup(start: str, job: Job) -> None:
         "ARFF": r"@relation ",
         "JSON": r'\[?\s*\{\s*"[^"]*"\s*:|\[\s*\[',
         "HTML or XML": r"<(?:!doctype|html|\?xml|table|meta|head)\b",
-        "binary data of an unknown format": r"[^\0]*\0",
+        "binary data of an unknown format": r"([^\0]*\0){4}",
     }
     for kind, pattern in kinds.items():
         if re.match(pattern, start.lstrip(), re.IGNORECASE):

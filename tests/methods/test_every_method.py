@@ -1,14 +1,19 @@
+import re
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from jax.extend.core import jaxprs_in_params
 from jax.sharding import Mesh
 
 from fairjax import Batch, InputError, Layout, certify, encode, methods, sweep
 from fairjax.training.epoch import Trainer, equal_blocks
 from fairjax.training.programs import compiled_epochs
 
+NETWORKS = "encoder|decoder"  # only their layers may train at the device's own precision
 KEY, LAYOUT = jax.random.key(0), Layout((0, 3, 0))
 rng = np.random.default_rng(0)
 X = np.c_[rng.normal(size=64), np.arange(64) % 3, rng.normal(size=64)].astype(np.float32)
@@ -23,12 +28,39 @@ EVERY = {name: make(layout=None if name == "erase" else LAYOUT) for name, make i
 EVERY["penalized"] = methods.penalized(mean_gap)
 IMAGES = ROWS._replace(x=np.zeros((64, 28, 28, 3), np.float32))
 CASES = {name: (method, ROWS) for name, method in EVERY.items()}
+CASES["wide adversary"] = methods.ce_optarl(dim=400), ROWS
 CASES |= {"no target": (EVERY["certified"], ROWS._replace(t=None)), "images": (methods.cpf(), IMAGES)}
 
 
+def operations(jaxpr, scope=""):
+    """Each of a traced program's operations, with the names of the modules that it lies in."""
+    for equation in jaxpr.eqns:
+        yield (path := f"{scope}/{equation.source_info.name_stack}"), equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from operations(inner, path)
+
+
+def waits(jaxpr):
+    """The loops and branches that depend on data, for each of which a GPU asks the host."""
+    names = (op.primitive.name for _, op in operations(jaxpr) if not op.params.get("branches_platforms"))
+    return [name for name in names if name in ("while", "cond")]
+
+
+def rounded_products(jaxpr):
+    products = ((path, op) for path, op in operations(jaxpr) if op.primitive.name == "dot_general")
+    return {path for path, op in products if op.params["precision"] != (jax.lax.Precision.HIGHEST,) * 2}
+
+
+def test_on_a_cpu_the_adversary_loops_until_it_converges(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    method = EVERY["ce-optarl"]
+    loss = partial(method.loss, progress=0.0, train=True)
+    assert "while" in waits(jax.make_jaxpr(loss)(*jax.eval_shape(method.init, KEY, ROWS), ROWS, 1.0, KEY).jaxpr)
+
+
+@pytest.mark.usefixtures("accelerator")
 @pytest.mark.parametrize("name", CASES)
-def test_the_epoch_lowers_for_cuda_and_tpu(name, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # take the paths that accelerators take
+def test_the_epoch_suits_cuda_and_tpu(name):
     method, rows = CASES[name]
     trainer, bits = Trainer(method, None, 3, 2, 5, False, True), jax.random.key_data(KEY)
     with jax.numpy_rank_promotion("raise"):
@@ -36,6 +68,11 @@ def test_the_epoch_lowers_for_cuda_and_tpu(name, monkeypatch):
         points = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, 2, *leaf.shape), leaf.dtype), point)
         program = compiled_epochs(trainer, Mesh(np.array(jax.devices()[:1]), ("points",)), jax.random.key_impl(KEY), 32)
         traced = program.trace(points, rows, equal_blocks(rows, 32), bits, np.int32(0), np.int32(3), None)
+    assert waits(traced.jaxpr.jaxpr) == ["while", "cond"]  # the epochs, and whether a chunk's points have all stopped
+    rounded = [path for path in rounded_products(traced.jaxpr.jaxpr) if not re.search(NETWORKS, path)]
+    if name != "erase":  # its projection is made in `init`
+        assert bool(rounded) == (name == "penalized"), rounded  # one's own penalty has the precision that it asks for
+    assert rounded_products(jax.make_jaxpr(method.init)(KEY, rows).jaxpr) == set()
     for platform in ("cuda", "tpu"):
         text = traced.lower(lowering_platforms=(platform,)).as_text()
         assert "stablehlo.while" in text

@@ -129,7 +129,7 @@ def test_a_file_that_is_cut_short_is_refused_or_lacks_nothing(saved, kind, share
         (FILES["xpt"] + FILES["xpt"][240:], "holds 2 tables"),
         (FILES["sas7bdat"].replace(b"town", bytes(4)).replace(b"seen", bytes(4)), "names are incomplete"),
         *((pickle.dumps(PEOPLE, protocol), "pickle") for protocol in (0, 1, 5)),
-        (b"\7a,b\0\1\n1,2\n", "binary data"),
+        (b"\7a,b\0\0\0\1\0\n1,2\n", "binary data"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
