@@ -33,9 +33,9 @@ def usual_forms(device: str) -> list[str]:
     """On a CPU, compiling takes most of a run, so only the forms with a process per core are compiled unless asked."""
     if device == "cpu":
         return [name for name, form in FORMS.items() if form.per_core or not form.compiled]
-    return [name for name, form in FORMS.items() if not form.per_core]
+    return [name for name, form in FORMS.items() if device == "cuda" and not form.per_core]
 
 
-def best_form(device: str) -> str:
-    """The one to race if there is time for one only."""
-    return "stacked-compiled-per-core" if device == "cpu" else "graphed"
+def best_form(device: str) -> str | None:
+    """The one to race if there is time for one only. The baselines do not run on a TPU."""
+    return {"cpu": "stacked-compiled-per-core", "cuda": "graphed"}.get(device)

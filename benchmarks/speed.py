@@ -102,12 +102,14 @@ def find_device() -> Entry:
     import jax
 
     device = jax.devices()[0]
-    return {"device": "cpu" if device.platform == "cpu" else "cuda", "kind": device.device_kind}
+    return {"device": {"gpu": "cuda"}.get(device.platform, device.platform), "kind": device.device_kind}
 
 
-def run_workload(saved: Results, name: str, forms: list[str], device: str, turns: int = 1) -> None:
+def run_workload(
+    saved: Results, name: str, forms: list[str], device: str, turns: int = 1, workload: Workload | None = None
+) -> None:
     """Time every form once. Then fairjax and the fastest of PyTorch's take turns, up to so many each."""
-    workload = WORKLOADS[name]
+    workload = workload or WORKLOADS[name]
     for stale in [key for key in saved.entries if key.startswith(f"{name}/turn-")]:
         del saved.entries[stale]
     with tempfile.TemporaryDirectory() as folder:
@@ -140,7 +142,10 @@ def main() -> None:
     saved = Results(options.out, "speed")
     saved.check_machine()
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(len(cores())))
-    saved.add("device", isolated(find_device))
+    found, earlier = isolated(find_device), saved.get("device")
+    if earlier and earlier["kind"] != found["kind"]:
+        raise SystemExit(f"{saved.path} is from the device {earlier['kind']}; delete it or choose another --out")
+    saved.add("device", found)
     device = saved.entries["device"]["device"]
     for library in ("numpy", "torch", "jax"):
         if not options.forms or not saved.get(f"product/{library}"):

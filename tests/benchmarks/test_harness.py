@@ -133,6 +133,38 @@ def test_a_step_on_the_accelerator_is_ended_in_time_and_keeps_its_log(tmp_path):
     assert "No module named" in log.read_text()
 
 
+def test_rows_that_differ_from_the_cpu_s_are_a_failure(tmp_path):
+    for name, text in {"here": "y0\n1\n2\n", "same": "y0\n1\n2\n", "other": "y0\n1\n3\n", "short": "y0\n1\n"}.items():
+        (tmp_path / name).write_text(text)
+    assert accelerator.same_rows(tmp_path / "here", tmp_path / "same") == {"rows": 2}
+    for name in ("other", "short"):
+        with pytest.raises(processes.Failed, match="1 of"):
+            accelerator.same_rows(tmp_path / "here", tmp_path / name)
+
+
+def test_falling_back_to_the_cpu_is_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    assert accelerator.main(["--out", str(tmp_path)]) == 1
+    (step,) = Results(tmp_path / "accelerator", "summary").entries.values()
+    assert "no accelerator" in step["error"]
+
+
+@pytest.mark.parametrize(("race", "status"), [({"seconds": 1.0}, 0), ({"error": "it crashed"}, 1)])
+def test_a_failed_race_fails_the_accelerator_s_run_and_no_step_gets_more_than_its_time(
+    tmp_path, monkeypatch, race, status
+):
+    limits = []
+
+    def run_module(arguments, log, seconds):
+        limits.append(seconds)
+        saved_with(log.parent, log.stem, {"cfb/fairjax": race} if log.stem == "races" else {})
+        return {}
+
+    monkeypatch.setattr(accelerator, "run_module", run_module)
+    assert accelerator.main(["--out", str(tmp_path), "--cpu", "--seconds", "100"]) == status
+    assert limits == pytest.approx([20, 35, 50, 100], rel=0.2)
+
+
 def test_peers_are_compared_at_the_same_gap(tmp_path):
     figures = [(0.84, 0.11, True), (0.80, 0.07, True), (0.99, 0.01, False)]
     points = [{"accuracy": accuracy, "worst_gap": gap, "kept": kept} for accuracy, gap, kept in figures]
