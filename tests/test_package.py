@@ -17,6 +17,7 @@ LAYERS = [
         "workflow",
         "release",
         "checks",
+        "matching",
         "encoder",
         "estimates",
         "datasets",

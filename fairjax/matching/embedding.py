@@ -1,0 +1,132 @@
+"""Rows as points, so that squared distance is about the number of columns in which two rows differ."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+FEW_VALUES = 10  # a number with more is banded by its deciles
+STEPS = 20  # a number is cut at so many quantiles, and more finely in its tails
+TAILS = (0.005, 0.01, 0.02, 0.035)
+# Two numbers are apart by a change of band, by their difference in rank, and by its square. The square makes a match
+# between two groups keep the order within each.
+BAND, LINEAR, SQUARE = 0.36, 0.7, 2.0
+TYPICAL_SPREAD = 0.7  # how often two rows differ in a column
+COLUMN_WIDTH, MOST_WIDTH = 32, 248  # coordinates, beyond which a random projection takes their place
+STEERING = 0.6  # the weight of the targets' estimates, against that of all the columns
+BLOCK = 65_536
+
+
+class Column(NamedTuple):
+    """A feature's values, with NaN for a missing one: numbers if it is `ordered`, and otherwise category codes."""
+
+    values: np.ndarray
+    ordered: bool
+
+
+class Estimate(NamedTuple):
+    """Each row's cross-fitted estimate of a target, and its `weight`. The weights add up to at most 1."""
+
+    values: np.ndarray
+    weight: float
+
+
+class Binned(NamedTuple):
+    """A column as each row's bin, and each bin's point (bins, width)."""
+
+    bins: np.ndarray
+    points: np.ndarray
+
+
+def band_edges(known: np.ndarray) -> np.ndarray:
+    """The upper ends of a number's bands, but for the last: its deciles, or its own values if they are few."""
+    values = np.unique(known)
+    return values[:-1] if len(values) <= FEW_VALUES else np.unique(np.quantile(known, np.arange(1, 10) / 10))
+
+
+def binned(column: Column, rng: np.random.Generator) -> Binned:
+    bins, points = _number(column.values) if column.ordered else _category(column.values, rng)
+    shares = np.bincount(bins, minlength=len(points)) / len(bins)
+    points = points - shares @ points
+    spread = 2 * shares @ (points**2).sum(axis=1)  # the mean squared distance of two rows
+    # A measurement counts in full even if it is mostly 0. A category or count that varies little counts less.
+    relative = max(spread, 0.02) / TYPICAL_SPREAD
+    if column.ordered and len(np.unique(column.values)) > FEW_VALUES:
+        return Binned(bins, points / relative**0.5)
+    return Binned(bins, points * (relative**0.4 * (0.5 if column.ordered else 1)) ** 0.5)
+
+
+def steering(estimate: Estimate, columns: int) -> Binned:
+    """A target's estimate as two heavy coordinates: its rank and its size."""
+    values, weight = estimate
+    cuts = np.unique(np.quantile(values, np.arange(1, 256) / 256))
+    bins = np.searchsorted(cuts, values).astype(np.int32)
+    shares = np.bincount(bins, minlength=len(cuts) + 1) / len(bins)
+    ranks = np.cumsum(shares) - shares / 2
+    means = np.bincount(bins, values, len(shares)) / np.maximum(shares * len(bins), 1)
+    points = np.stack([(ranks - 0.5) * 12**0.5, (means - values.mean()) / (values.std() or 1.0)], axis=1)
+    return Binned(bins, points.clip(-4, 4) * np.sqrt(weight * columns * STEERING / 4))
+
+
+def embed(columns: Sequence[Binned], estimates: Sequence[Binned], rng: np.random.Generator) -> np.ndarray:
+    """The rows' points, in half precision to save memory."""
+    table = sparse.block_diag([column.points for column in columns], format="csr")
+    if (width := table.shape[1]) > MOST_WIDTH:
+        table = table @ np.linalg.qr(rng.normal(size=(width, MOST_WIDTH)))[0] * np.sqrt(width / MOST_WIDTH)
+    table = sparse.block_diag([table, *(estimate.points for estimate in estimates)]).astype(np.float32).toarray()
+    bins = joint_bins([*columns, *estimates])
+    points = np.empty((len(bins), table.shape[1]), np.float16)
+    for start in range(0, len(bins), BLOCK):
+        part = bins[start : start + BLOCK]
+        ends = np.arange(0, part.size + 1, part.shape[1])
+        one_hot = sparse.csr_array((np.ones(part.size, np.float32), part.ravel(), ends), (len(part), len(table)))
+        points[start : start + BLOCK] = one_hot @ table
+    return points
+
+
+def joint_bins(columns: Sequence[Binned]) -> np.ndarray:
+    """The rows' bins (rows, columns), numbered on from one column to the next."""
+    starts = np.cumsum([0, *(len(column.points) for column in columns)]).tolist()
+    return np.stack([column.bins + start for column, start in zip(columns, starts, strict=False)], axis=1)
+
+
+def _category(codes: np.ndarray, rng: np.random.Generator) -> Binned:
+    """One-hot. Of many categories, the common ones get an axis each and the others a random direction."""
+    _, bins, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    if len(counts) <= COLUMN_WIDTH:
+        points = np.eye(len(counts))
+    else:
+        points = rng.choice([-1.0, 1.0], (len(counts), COLUMN_WIDTH)) / COLUMN_WIDTH**0.5
+        points[np.argsort(-counts, kind="stable")[:COLUMN_WIDTH]] = np.eye(COLUMN_WIDTH)
+    return Binned(bins.astype(np.int32), points / 2**0.5)
+
+
+def _number(values: np.ndarray) -> Binned:
+    """Only the order of the values matters, so that a heavy tail or a special code does no harm."""
+    missing = np.isnan(values)
+    known = np.sort(values[~missing]) if not missing.all() else np.zeros(1)
+    edges, distinct = band_edges(known), np.unique(known)
+    levels = np.concatenate([np.arange(1, STEPS) / STEPS, TAILS, 1 - np.array(TAILS), [1]])
+    beside = distinct[(np.searchsorted(distinct, edges)[:, None] - [0, 1]).clip(0).ravel()]
+    tops = np.union1d(np.quantile(known, levels, method="lower"), beside)
+    bins = np.where(missing, len(tops), np.searchsorted(tops, values)).astype(np.int32)
+    # A value that lies on a decile is half in the band below, and half in the band above.
+    bands = [np.searchsorted(edges, tops), np.searchsorted(edges, tops, "right")][: 1 + (len(distinct) > FEW_VALUES)]
+    other_band = np.mean([band[:, None] != band for band in bands], axis=0)
+    shares = np.bincount(bins, minlength=len(tops) + 1)[:-1] / len(known)
+    steps = np.sqrt(shares)  # the root gives a thin tail more room than its share
+    place = (np.cumsum(steps) - steps / 2) / (steps.sum() or 1.0)
+    apart = np.ones((len(tops) + 1,) * 2) - np.eye(len(tops) + 1)  # a missing value differs from every other
+    far = np.abs(place[:, None] - place)
+    apart[:-1, :-1] = BAND * other_band + LINEAR * far + SQUARE * far**2
+    return Binned(bins, _placed(apart, np.append(shares, missing.mean())))
+
+
+def _placed(apart: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Classical scaling: points with these squared distances, without the axes that hardly matter."""
+    used = (shares > 0).astype(float)
+    centring = (np.eye(len(apart)) - used / used.sum()) * used[:, None]
+    sizes, axes = np.linalg.eigh(-centring @ apart @ centring.T / 2)
+    kept = sizes >= 0.01 * sizes.max(initial=0)
+    return axes[:, kept] * np.sqrt(sizes[kept].clip(0))
