@@ -13,14 +13,16 @@ from scipy.special import expit
 from fairjax import FairjaxWarning
 from fairjax.checks.before_training import table_notes
 from fairjax.checks.guards import columns_left_out
+from fairjax.columns.preparing import Splits
 from fairjax.columns.roles import Task
 from fairjax.datasets.demo import loans
 from fairjax.encoder.model import Model
 from fairjax.encoder.plan import Plan
 from fairjax.messages import Note
 from fairjax.reading import tidy_frame
-from fairjax.release.drawing import Release
-from fairjax.workflow.loading import Loaded, load_tables
+from fairjax.release.drawing import Drawing
+from fairjax.workflow.loading import load_tables
+from fairjax.workflow.run import Origin
 from fairjax.workflow.sweep import sweep
 
 NEW_ROWS = (30, 300, 3_000, 10_000)  # the seeds take these in turn
@@ -42,7 +44,7 @@ def pupils(rows: int, seed: int) -> pd.DataFrame:
 
 
 class Case(NamedTuple):
-    """A population of independent people, as a function of the number of rows and the seed, and how it is swept."""
+    """A population of independent people, as a function of the number of rows and the seed, and how it is run."""
 
     draw: Callable[[int, int], pd.DataFrame]
     rows: int
@@ -61,34 +63,34 @@ CASES = {
 }
 
 
-def load(case: Case, seed: int) -> Loaded:
+def load(case: Case, seed: int) -> tuple[Splits, Origin]:
     return load_tables(tidy_frame(case.draw(case.rows, 2 * seed), "old"), case.task, case.plan)
 
 
-def before_training(loaded: Loaded) -> list[Note]:
-    data = loaded.data
-    return [*loaded.notes, *data.notes, *columns_left_out(data.left_out), *table_notes(data)]
+def before_training(data: Splits, origin: Origin) -> list[Note]:
+    return [*origin.notes, *data.notes, *columns_left_out(data.left_out), *table_notes(data)]
 
 
 def on_release(model: Model, frame: pd.DataFrame) -> list[Note]:
     """The rows bring their groups along, and go out in order, with their row numbers as a kept column."""
-    table, release = tidy_frame(frame, "new", like=model.conventions), Release(model, model.select())
-    release.draw(table.frame, table.source, kept=pd.DataFrame({"row": np.arange(len(frame))}))
-    return [*table.notes, *release.notes(table.source)]
+    table, drawing = tidy_frame(frame, "new", like=model.conventions), Drawing(model, model.select())
+    drawing.draw(table.frame, table.source, kept=pd.DataFrame({"row": np.arange(len(frame))}))
+    return [*table.notes, *drawing.result(table.source)[1]]
 
 
 def alarms(case: Case, seeds: int, fit_every: int) -> Iterator[set[str]]:
     """For each seed, the kinds of warning on its own table and on its own new rows. Seeds may share an encoder."""
     for seed in range(seeds):
         loaded = load(case, seed)
-        notes = before_training(loaded)
+        notes = before_training(*loaded)
         if seed % fit_every == 0:
             with warnings.catch_warnings(action="ignore", category=FairjaxWarning):
-                swept = sweep(*loaded)
-            assert swept is not None
-            notes += swept.alerts.told
-        assert swept is not None
-        notes += on_release(swept.model, case.draw(NEW_ROWS[seed % len(NEW_ROWS)], 2 * seed + 1))
+                run = sweep(*loaded, case.plan)
+            assert run is not None
+            notes += run.alerts.told
+        assert run is not None
+        assert run.model is not None
+        notes += on_release(run.model, case.draw(NEW_ROWS[seed % len(NEW_ROWS)], 2 * seed + 1))
         yield {note.kind.name for note in notes}
 
 

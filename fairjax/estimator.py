@@ -21,9 +21,10 @@ from fairjax.encoder.model import Model
 from fairjax.encoder.plan import Plan
 from fairjax.encoder.rebuilding import rebuilt
 from fairjax.errors import InputError
+from fairjax.evaluation.choice import with_choice
 from fairjax.messages import Alerts, spelling
 from fairjax.reading import notes_on
-from fairjax.release.drawing import Release
+from fairjax.release.drawing import Drawing
 from fairjax.workflow.loading import load_tables
 from fairjax.workflow.sweep import sweep
 
@@ -170,11 +171,12 @@ class FairEncoder(TransformerMixin, BaseEstimator):
                 drop=() if self.id is None else (self.id,),
             )
             held_out = None if test is None else partial(frames.held_out_table, test, task, inputs)
-            swept = sweep(*load_tables(table, task, plan, held_out), distinct_people=bool(self.distinct_people))
-            assert swept is not None
+            run = sweep(*load_tables(table, task, plan, held_out), plan, distinct_people=bool(self.distinct_people))
+            assert run is not None
+            assert run.model is not None
             settings = {name: getattr(self, name) for name in SETTINGS} | {"positive": task.positive}
-            model = replace(swept.model, inputs=inputs, settings=settings)
-            swept.alerts.tell(point_notes(model, model.select()))
+            model = replace(run.model, inputs=inputs, settings=settings)
+            run.alerts.tell(point_notes(model, model.select()))
         validate_data(self, X, skip_check_array=True)
         return self._adopt(model, model.select())
 
@@ -190,14 +192,13 @@ class FairEncoder(TransformerMixin, BaseEstimator):
     def certified_gap_(self) -> float:
         """The bound of `point_`. It is 1 if there is none, or if the rows behind it were not independent people."""
         check_is_fitted(self)
-        return self._model.claim(self._model.select(self.point_)).certified_gap
+        return self._model.points[self._model.select(self.point_)].statement.certified_gap
 
     @property
     def certified_ratio_(self) -> float:
         """With levels, the bound on the ratio of selection rates; otherwise NaN."""
         check_is_fitted(self)
-        claim = self._model.claim(self._model.select(self.point_))
-        return 0.0 * claim.ratio if claim.obstacle else claim.ratio
+        return self._model.points[self._model.select(self.point_)].statement.certified_ratio
 
     def transform(self, X: Any, ids: Any = None, *, sensitive_features: Any = None) -> np.ndarray:
         """Each row's levels, or one noisy draw of its representation in float64.
@@ -209,8 +210,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         model = self._model
         with spelling(_in_python):
             X, given = frames.paired(X, fitting=False, ids=ids, sensitive_features=sensitive_features)
-            release, familiar = Release(model, model.select(self.point_)), model.fast_path.encode(X)
-            if familiar is None:
+            drawing, encoded = Drawing(model, model.select(self.point_)), model.fast_path.encode(X)
+            if encoded is None:
                 table = frames.read_like(X, model.inputs, like=model.conventions)
                 frame, notes = table.frame, notes_on(table, model.columns_read)
             else:
@@ -220,8 +221,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
                 frame = frames.beside(frame, given["sensitive_features"], names, "sensitive_features")
             if ids is None and self.id is not None:
                 given["ids"] = column_of(frames.as_written(X, model.inputs), self.id, "X")
-            y = release.draw(frame, "X", frames.id_column(given["ids"]) if "ids" in given else None, familiar=familiar)
-            Alerts().tell((*notes, *release.notes("X", shuffled=True)))
+            y = drawing.draw(frame, "X", frames.id_column(given["ids"]) if "ids" in given else None, encoded=encoded)
+            Alerts().tell((*notes, *drawing.result("X", shuffled=True)[1]))
         return y
 
     def fit_transform(
@@ -258,7 +259,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file that `fairjax.load` and the command line read. It holds a secret: keep it to yourself."""
         check_is_fitted(self)
-        replace(self._model, table=_choosing(self._model, self._model.select(self.point_))).save(path)
+        _choosing(self._model, self._model.select(self.point_)).save(path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -282,7 +283,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         return Plan(**options, seed=int(seed), options=own)
 
     def _adopt(self, model: Model, point: int) -> Self:
-        self._model, self.point_, self.curve_ = model, point, _choosing(model, point)
+        self._model, self.point_, self.curve_ = model, point, _choosing(model, point).table
         return self
 
 
@@ -302,10 +303,10 @@ def load(path: str | os.PathLike[str], method: Method | None = None) -> FairEnco
         return encoder._adopt(model, model.select())
 
 
-def _choosing(model: Model, point: int) -> pd.DataFrame:
-    """The table, with this point as the chosen one unless it is only the best of a useless curve."""
-    chosen = (model.table["point"] == point) & (model.table["chosen"].any() or model.points[point]["status"] == "ok")
-    return model.table.assign(chosen=chosen)
+def _choosing(model: Model, point: int) -> Model:
+    """With this point as the chosen one, unless it is only the best of a useless curve."""
+    useful = any(found.chosen for found in model.points) or model.points[point].status == "ok"
+    return replace(model, points=with_choice(model.points, point if useful else None))
 
 
 def _in_python(name: str, value: Any) -> str:

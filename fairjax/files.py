@@ -18,7 +18,7 @@ class _Desk:
     replaced = False
 
 
-_set: ContextVar[tuple[ExitStack, dict[Path, Path]]] = ContextVar("set")
+_set: ContextVar[tuple[ExitStack, dict[Path, Path], list[Path]]] = ContextVar("set")
 
 
 @contextmanager
@@ -43,28 +43,55 @@ def together() -> Iterator[None]:
         return
     with ExitStack() as drafts:
         places: dict[Path, Path] = {}
-        drafts.callback(_set.reset, _set.set((drafts, places)))
+        outdated: list[Path] = []
+        drafts.callback(_set.reset, _set.set((drafts, places, outdated)))
         yield
         with _Desk.lock:
-            for draft, path in places.items():
+            for path in outdated:
+                path.unlink(missing_ok=True)
+            for draft, path in sorted(places.items(), key=lambda move: move[1] in outdated):
                 os.replace(draft, path)
                 _Desk.replaced = True
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str], *, private: bool = False, vouches: bool = False) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` when the block ends without an error. Nested blocks act `together`.
 
-    A `private` file is readable by its owner alone.
+    A `private` file is readable by its owner alone. One that `vouches` for the others takes its place last, and its
+    earlier version goes first, so that not even a killed process leaves it beside files that it does not describe.
     """
     with together():
-        drafts, places = _set.get()
+        drafts, places, outdated = _set.get()
         draft = drafts.enter_context(draft_of(Path(path), private=private))
         with draft.open("r+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         places[draft] = Path(path)
+        outdated += [Path(path)] * vouches
+
+
+def remove(path: Path) -> None:
+    """Remove a file when the files that are written `together` are about to take their places."""
+    with together():
+        _set.get()[2].append(path)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Keep other processes from writing `path`. Unless it may `wait` for one that is, it raises TimeoutError."""
+    from filelock import FileLock  # slow to import
+
+    lock = path.with_name(f".{path.name}.lock")
+    with FileLock(lock, blocking=wait):
+        _Desk.drafts.add(lock)
+        try:
+            yield
+        finally:
+            _Desk.drafts.discard(lock)
+            with suppress(OSError):  # Windows does not remove an open file
+                lock.unlink()
 
 
 def stop_writing() -> bool:

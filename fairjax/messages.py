@@ -147,9 +147,9 @@ def no_rows_needed() -> str:
     return f"To publish these very rows, {option.release} counts their gap and needs no held-out rows."
 
 
-def round_up(gap: float, digits: int = 3) -> float:
-    """A bound is rounded upward, so that the printed figure is still a bound."""
-    return math.ceil(round(gap * 10**digits, 6)) / 10**digits
+def round_up(gap: float) -> float:
+    """A bound is rounded upward to three decimals, so that the printed figure is still a bound."""
+    return gap if math.isnan(gap) else math.ceil(round(gap * 1000, 6)) / 1000
 
 
 def round_down(ratio: float) -> float:

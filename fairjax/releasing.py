@@ -1,21 +1,18 @@
 """`release_table`, the Python face of `fairjax release`."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairjax.checks.exposure import index_notes
 from fairjax.columns.frames import as_table, in_python, is_labels, with_text_names
-from fairjax.columns.roles import Rows, Task
+from fairjax.columns.roles import Task
 from fairjax.columns.values import label, name_in
 from fairjax.encoder.plan import Plan
 from fairjax.messages import spelling
-from fairjax.reading import notes_on, tidy_frame
-from fairjax.release.certificate_file import certificate
-from fairjax.workflow.release import refusal, release
-from fairjax.workflow.swept import Origin
+from fairjax.reading import tidy_frame
+from fairjax.workflow.release import hand_over, release
+from fairjax.workflow.run import Origin
 
 Names = str | Sequence[str]
 
@@ -59,8 +56,17 @@ def release_table(
     Raises BudgetError if no release is within the budget.
     """
     with spelling(in_python):
-        sizes: dict[str, Any] = {"levels": levels, "points": points, "epochs": epochs}
-        plan = Plan("levels", criterion, max_gap, seed=seed, min_ratio=min_ratio, read_group=read_group, **sizes)
+        plan = Plan(
+            "levels",
+            criterion,
+            max_gap,
+            points=points,
+            epochs=epochs,
+            seed=seed,
+            levels=levels,
+            min_ratio=min_ratio,
+            read_group=read_group,
+        )
         written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
         table = tidy_frame(written, "the table")
         written = written.set_axis(table.frame.columns, axis=1)
@@ -79,22 +85,9 @@ def release_table(
         )
         kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in _listed(keep)))]
         origin = Origin(table.source, conventions=table.conventions)
-        rows, notes = Rows(table.frame, table.source), partial(notes_on, table)
-        swept, released, watch = release(
-            rows, task, plan, origin, kept, notes, shuffle=shuffle, distinct_people=distinct_people
-        )
-        if released is None or watch is None:
-            raise refusal(swept)
-        people = swept.data.train
-        swept.alerts.tell(index_notes(people.groups, released.index, watch.claim.gap, people.persons))
-        about = {
-            "rows": len(released),
-            "columns": list(released),
-            "kept": list(kept),
-            "noise": "none",
-            "shuffled": shuffle,
-        }
-        return ReleasedTable(released, certificate(watch, swept.alerts.told, release=about), swept.model.table)
+        run = release(table, task, plan, origin, kept, shuffle=shuffle, distinct_people=distinct_people)
+        certificate, released, _ = hand_over(run, shuffle=shuffle)
+        return ReleasedTable(released, certificate, run.table)
 
 
 def _listed(names: Names) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Rows of a table as arrays, with all that may be known of them. Unlike a `Batch`, a row may lack a group or target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from fairjax.base import Batch
 
 CRITERIA = ("parity", "odds", "opportunity")
+Chunk = TypeVar("Chunk", bound=Any)
 
 
 class Outcome(NamedTuple):
@@ -98,6 +100,15 @@ class Sample:
         """Which rows have a group and every target."""
         return np.logical_and.reduce([self.groups >= 0, *(outcome.known for outcome in self.outcomes)])
 
+    @property
+    def grouped(self) -> np.ndarray:
+        """Which rows have a group, and a weight above 0 if any."""
+        return self.groups >= 0 if self.weights is None else (self.groups >= 0) & (self.weights > 0)
+
+    @property
+    def group_sizes(self) -> list[int]:
+        return np.bincount(self.groups + 1, minlength=self.group_count + 1)[1:].tolist()
+
     def batch(self) -> "Batch":
         """Every row, with the first target. What is unknown is a row of zeros, so training wants `complete` rows."""
         from fairjax.base import Batch  # slow to import
@@ -140,6 +151,24 @@ class Sample:
         strata = self.strata(criterion)
         cell = (strata.codes * self.group_count + self.groups)[strata.known]
         return np.bincount(cell, minlength=strata.classes * self.group_count).reshape(strata.classes, -1)
+
+
+class Reservoir(Generic[Chunk]):
+    """Reservoir sampling: a random `sample`, in order, of rows that arrive in chunks which `join` can join."""
+
+    def __init__(self, join: Callable[[Chunk, Chunk], Chunk]) -> None:
+        self._join, self._keys = join, np.empty(0)
+        self._rng: np.random.Generator | None = None
+        self.sample: Chunk | None = None
+
+    def add(self, chunk: Chunk, most: int) -> None:
+        self._rng = self._rng or np.random.default_rng(0)
+        keys = np.concatenate([self._keys, self._rng.random(len(chunk))])
+        lowest = np.sort(np.argsort(keys)[:most])
+        self._keys, self.sample = (
+            keys[lowest],
+            (chunk if self.sample is None else self._join(self.sample, chunk)).take(lowest),
+        )
 
 
 def evenly_drawn(weights: np.ndarray, count: int) -> np.ndarray:

@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import fairjax
@@ -23,9 +24,21 @@ LAYERS = [
         "datasets",
         "columns",
     ),
-    *("reading", "evaluation", "certificate", "training", "methods", "networks", "adversary", "losses", "kernels"),
-    *("sample", "base", "files", "cores", "messages", "errors", "old_names"),
+    *(
+        "reading",
+        "evaluation",
+        "statement",
+        "certificate",
+        "training",
+        "methods",
+        "networks",
+        "adversary",
+        "losses",
+        "kernels",
+    ),
+    *("thinning", "sample", "base", "files", "cores", "messages", "errors", "old_names"),
 ]
+UNDER_STATEMENT = ("certificate", "thinning", "sample", "messages", "errors")
 
 
 def imports(source):
@@ -42,7 +55,11 @@ def faults(layer, source):
         package, other, *_ = [*name.split("."), ""]
         if package == "fairjax" and other not in ("", "__version__", layer):
             upward = other not in LAYERS or LAYERS.index(other) < LAYERS.index(layer)
-            if upward or (layer, other) == ("training", "methods"):
+            if (
+                upward
+                or (layer, other) == ("training", "methods")
+                or (layer == "statement" and other not in UNDER_STATEMENT)
+            ):
                 yield name
         banned = {"torch"} | ({"jaxopt"} if layer != "adversary" else set())
         if package in banned | ({"flax", "pandas"} if layer == "losses" else set()):
@@ -58,6 +75,19 @@ def test_imports_point_down():
     assert list(faults("training", "from fairjax import methods, sweep\nimport fairjax.columns.x, jaxopt")) == [
         *("fairjax.methods", "fairjax.sweep", "fairjax.columns.x", "jaxopt")
     ]
+
+
+def test_the_statement_knows_of_no_model():
+    rooms = ["fairjax.encoder.model", "fairjax.training", "fairjax.workflow.run", "fairjax.methods"]
+    assert list(faults("statement", f"import fairjax.sample, {', '.join(rooms)}")) == rooms
+    script = "import sys, fairjax.statement.recount; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_no_two_files_or_classes_share_a_name():
+    files = [path for path in ROOT.rglob("*.py") if not path.name.startswith("__")]
+    classes = [name for path in files for name in re.findall(r"^class (\w+)", path.read_text(), re.M)]
+    assert [name for name, times in Counter([*classes, *(path.name for path in files)]).items() if times > 1] == []
 
 
 def test_only_the_command_line_spells_a_flag():

@@ -16,7 +16,7 @@ from fairjax.errors import InputError
 from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import sum_down, sum_rows
 from fairjax.losses.rows import Weights, as_weights, check_weights, known, masked, ratio
-from fairjax.losses.shapes import check_scalar
+from fairjax.losses.shape_checks import check_scalar
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # jaxopt warns that it is unmaintained; `jax.lax.custom_root` could replace it

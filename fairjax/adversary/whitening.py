@@ -8,7 +8,7 @@ from fairjax.kernels.dtypes import floats
 from fairjax.kernels.factors import inverse_factor
 from fairjax.kernels.products import cross, dot, mix
 from fairjax.losses.rows import Weights, masked, shares_of, standardized, weighted
-from fairjax.losses.shapes import check_tables
+from fairjax.losses.shape_checks import check_tables
 
 JITTER = 84  # times the precision, which is 1e-5 in float32; it keeps columns that repeat others from dividing by zero
 

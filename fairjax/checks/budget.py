@@ -1,17 +1,16 @@
 """What the groups' sizes allow, known before any training."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from fairjax.certificate.gaussian import floor_of, rows_needed
 from fairjax.certificate.level_bounds import bound_ratio, levels_floor, levels_rows_needed
 from fairjax.certificate.walk import Budget
-from fairjax.columns.roles import Roles
 from fairjax.encoder.plan import Plan
 from fairjax.errors import BudgetError
 from fairjax.messages import no_rows_needed, option, round_up
+from fairjax.statement import Scope
 
 THINNED = (
     "With weights, a row counts only with the chance of its weight over the largest in its group, "
@@ -24,19 +23,21 @@ def smallest_gap(counts: np.ndarray, confidence: float = 0.95, *, levels: bool =
     return (levels_floor if levels else floor_of)(counts, Budget(1.0).walk_delta(1 - confidence))
 
 
-def check_floor(
-    plan: Plan, counts: np.ndarray, groups: Sequence[str], strata: Sequence[str | None], roles: Roles | None = None
-) -> None:
-    """Refuse a budget that even a perfect encoder could not be shown to meet."""
-    budget, levels = Budget(plan.max_gap, plan.min_ratio), plan.entry.output == "levels"
+def check_floor(plan: Plan, counts: np.ndarray, scope: Scope) -> None:
+    """Refuse a budget that even a perfect encoder could not be shown to meet.
+
+    `counts` has the held-out rows (strata, groups) of the `scope`.
+    """
+    groups, strata = scope.groups, scope.strata
+    budget, levels = plan.budget, plan.entry.output == "levels"
     delta = budget.walk_delta(1 - plan.confidence)
     stratum = int(np.argmax((1 / np.maximum(np.sort(counts, axis=1)[:, :2], 1e-9)).sum(axis=1)))
     first, second = np.argsort(counts[stratum], kind="stable")[:2]
     among = f" with {strata[stratum]}" if strata[stratum] else ""
     few = f"group {groups[first]} has {counts[stratum, first]:,} held-out rows{among}"
-    few += " after taking one row of each person" if roles and roles.person else ""
+    few += f" after {scope.thinning}" if scope.thinning else ""
     merge = "Merge small groups, " if len(groups) > 2 else ""
-    counted = (THINNED if roles and roles.weight else "") + no_rows_needed()
+    counted = (THINNED if scope.weight else "") + no_rows_needed()
     gap = plan.max_gap
     if gap is not None and gap < 1 and (best := (levels_floor if levels else floor_of)(counts, delta)) >= gap:
         # A useful encoder spends about as much of the budget on its own distance as goes to the floor.

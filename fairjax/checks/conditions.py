@@ -35,7 +35,7 @@ class Condition(NamedTuple):
         feature = self.feature
         if feature.levels:
             return shortened(feature.levels[int(self.value)], 60) or "missing"
-        value = self.value * feature.scale + feature.center
+        value = float(feature.in_units(np.array(self.value)))
         if feature.kind == "date":
             return str(np.datetime64(math.floor(value + 0.01), "D"))
         digits = 5 - math.floor(math.log10(feature.scale * max(abs(self.value), 1)))  # what float32 has kept

@@ -7,8 +7,10 @@ import pandas as pd
 
 from fairjax.certificate.refuting import Reached, gap_reached
 from fairjax.messages import Kind, Note, round_up
+from fairjax.sample import Reservoir, Sample
 
 FALSE_ALARMS = 0.01  # of all these notes together
+SAMPLED_ROWS, FEWEST_ROWS = 50_000, 10
 PERIODS = (*range(13, 25), 100)  # every period up to 24 divides one of these
 PREFIXES = (1, 2, 4)
 MOST_COUNTS = 100_000  # in the cross-table of groups and a column's values
@@ -30,12 +32,33 @@ INDEX = Kind(
 )
 
 
-def index_notes(groups: np.ndarray, index: pd.Index, bound: float, persons: np.ndarray | None) -> Iterator[Note]:
-    """A DataFrame's index goes out with it like a kept column."""
-    if not isinstance(index, pd.RangeIndex):
-        kept = pd.DataFrame({"index": index.to_flat_index().map(str)})
-        for note in exposure_notes(groups, np.arange(len(kept)), kept, bound=bound, in_order=False, persons=persons):
-            yield INDEX(gap=note.fields["gap"], bound=note.fields["bound"])
+class Exposure:
+    """Samples a release's rows a chunk at a time, to see what their order and the columns beside them give away."""
+
+    def __init__(self) -> None:
+        self._sample, self._rows = Reservoir[pd.DataFrame](lambda *parts: pd.concat(parts)), 0
+
+    def add(self, rows: Sample, kept: pd.DataFrame | None, index: pd.Index | None = None) -> None:
+        """`index` is that of a DataFrame, which goes out with it like a kept column."""
+        facts = {"group": rows.groups, "position": np.arange(len(rows)) + self._rows, "person": rows.persons}
+        if index is not None and not isinstance(index, pd.RangeIndex):
+            facts["index"] = index.to_flat_index().map(str)
+        columns = {("facts", name): values for name, values in facts.items() if values is not None}
+        columns |= {("kept", name): column.array for name, column in (() if kept is None else kept.items())}
+        self._sample.add(pd.DataFrame(columns), SAMPLED_ROWS)
+        self._rows += len(rows)
+
+    def notes(self, gap: float, *, in_order: bool) -> Iterator[Note]:
+        """On whatever allows more than the `gap` that is stated."""
+        if (sample := self._sample.sample) is not None and self._rows >= FEWEST_ROWS:
+            facts, kept = sample["facts"], sample["kept"] if "kept" in sample else pd.DataFrame(index=sample.index)
+            yield from exposure_notes(
+                *(facts["group"].to_numpy(), facts["position"].to_numpy(), kept),
+                bound=gap if gap < 1 else 0.0,
+                in_order=in_order,
+                persons=facts["person"].to_numpy() if "person" in facts else None,
+                index=facts.get("index"),
+            )
 
 
 def exposure_notes(
@@ -46,6 +69,7 @@ def exposure_notes(
     bound: float,
     in_order: bool,
     persons: np.ndarray | None = None,
+    index: pd.Series | None = None,
 ) -> Iterator[Note]:
     """A note on the order, and on each kept column, that alone is shown to allow a gap above the `bound`.
 
@@ -54,6 +78,7 @@ def exposure_notes(
         positions: each row's place in the file, which tells nothing unless the file is written `in_order`.
         kept: the same rows of the columns that are released as they are.
         persons: equal for the rows of one person, of which one is looked at.
+        index: likewise the labels of the rows, if they go out too.
     """
     rows = np.random.default_rng(0).permutation(np.flatnonzero(groups >= 0))
     if persons is not None:
@@ -64,9 +89,10 @@ def exposure_notes(
     delta, periods = FALSE_ALARMS / (kept.shape[1] + 1), (*PERIODS, len(present))
     if in_order and (found := _reached(_number_cells(positions[rows], periods), groups, delta)).least > bound:
         yield ORDER(gap=found.gap, bound=round_up(bound))
-    for name, column in kept.iloc[rows].items():
-        if (found := _reached(_column_cells(column, periods), groups, delta)).least > bound:
-            yield KEPT(column=name, gap=found.gap, bound=round_up(bound))
+    beside = [(KEPT, name, column) for name, column in kept.items()] + ([] if index is None else [(INDEX, "", index)])
+    for kind, name, column in beside:
+        if (found := _reached(_column_cells(column.iloc[rows], periods), groups, delta)).least > bound:
+            yield kind(column=name, gap=found.gap, bound=round_up(bound))
 
 
 def _reached(partitions: Iterable[np.ndarray], groups: np.ndarray, delta: float) -> Reached:

@@ -22,13 +22,13 @@ CONSTANT_COLUMNS = Kind("constant-columns", "Left out {columns}: empty or consta
 GIVES_AWAY = {
     "target": Kind(
         "gives-away-target",
-        "Column {best!r} alone gives away the target{which} ({measure} {score:.3f}){also}. "
+        "Column {column!r} alone gives away the target{which} ({measure} {score:.3f}){also}. "
         "If that is not known at the time of the decision, the accuracy is an illusion: use {option.drop}.",
         grave=True,
     ),
     "group": Kind(
         "gives-away-group",
-        "Column {best!r} alone gives away the group ({measure} {score:.3f}){also}. "
+        "Column {column!r} alone gives away the group ({measure} {score:.3f}){also}. "
         "The bound still holds, but a copy of the sensitive column is better left out with {option.drop}.",
     ),
 }
@@ -96,7 +96,7 @@ def giveaways(schema: Schema, sample: Sample, role: str) -> Iterator[Note]:
             best = max(found, key=found.__getitem__)
             others = [name for name in found if name != best]
             yield GIVES_AWAY[role](
-                best=best,
+                column=best,
                 which=f" number {number}" if len(outcomes) > 1 else "",
                 measure="balanced accuracy" if wanted.classes else "R²",
                 score=found[best],

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pandas as pd
 
+from fairjax.columns.coding import Coding
 from fairjax.encoder.model import Model
-from fairjax.evaluation.bounds import COUNTED
-from fairjax.evaluation.claim import why_unbounded
+from fairjax.evaluation.verdict import WAYS_OUT
 from fairjax.messages import Kind, Note, listing, round_down, round_up
 from fairjax.reading import find_name
 
@@ -24,12 +23,12 @@ OVER_BUDGET = Kind.for_all(
 )
 TRAINED_ON = Kind.for_all(
     "trained-on",
-    "{source} is the file that the model was trained on, but a bound is for new people. "
+    "{source} holds rows that the model was trained on, but a bound is for new people. "
     "Among the training rows the groups are {distance:.3f} apart.",
 )
 RELEASED_BEFORE = Kind.for_all(
     "released-before",
-    "{source} is the table that this model was made to release. The model has seen these rows' targets, so their "
+    "{source} holds rows of the table that this model was made to release. The model has seen their targets, so their "
     "levels here leak the targets and may differ from the first release. Hand over that release in place of this one.",
 )
 KEPT_GROUP = Kind.for_all(
@@ -39,7 +38,7 @@ KEPT_FEATURE = Kind.for_all(
     "kept-feature", "The bound does not cover a model that also reads the kept column {columns}."
 )
 DIVERGED = Kind("diverged", "Diverged in training, and cannot be used: point {points}.")
-READS_GROUP = Kind("reads-group", "The encoder reads the group, so a later release needs that column.")
+READS_GROUP = Kind("reads-group", "A later release from this model will need {columns}.")
 TRAINING_ROWS = Kind(
     "training-rows",
     "Among the training rows the groups are {distance:.3f} apart at point {point}, more than its bound of {gap:g}. "
@@ -49,42 +48,42 @@ TRAINING_ROWS = Kind(
 
 def point_notes(model: Model, point: int) -> Iterator[Note]:
     """What the user must know before handing over anything from this point."""
-    row, budget = model.points[point], model.budget
-    if row["status"] == "collapsed":
+    said, budget = model.points[point].statement, model.budget
+    if model.points[point].status == "collapsed":
         yield COLLAPSED(point=point)
-    if row["certified_gap"] >= 1:
-        cause, way_out = why_unbounded(row)
-        yield UNBOUNDED(cause=cause[0].upper() + cause[1:], way_out=way_out)
-    elif row["basis"] != COUNTED and not budget.met_by(row["certified_gap"], row["certified_ratio"]):
-        ratio = "" if budget.min_ratio is None else f" and a ratio of {round_down(row['certified_ratio']):g}"
-        yield OVER_BUDGET(point=point, gap=round_up(row["certified_gap"]), ratio=ratio, budget=budget)
+    if said.gap >= 1:
+        if budget or model.encoder.rule.entry.output != "plain":  # no bound was asked of such a method
+            yield UNBOUNDED(cause=said.failure.capitalize(), way_out=WAYS_OUT[said.failure])
+    elif not said.counted and not budget.met_by(said.gap, said.ratio):
+        ratio = "" if budget.min_ratio is None else f" and a ratio of {round_down(said.ratio):g}"
+        yield OVER_BUDGET(point=point, gap=round_up(said.gap), ratio=ratio, budget=budget)
 
 
 def curve_notes(model: Model) -> Iterator[Note]:
-    table = model.table
-    if diverged := table.loc[table["status"] == "diverged", "point"].tolist():
+    if diverged := [found.point for found in model.points if found.status == "diverged"]:
         yield DIVERGED(points=", ".join(map(str, diverged)))
     if model.encoder.needs_group:
-        yield READS_GROUP()
-    for row in table[table["chosen"] & (table["train_distance"] > table["certified_gap"])].itertuples():
-        yield TRAINING_ROWS(distance=row.train_distance, point=row.point, gap=round_up(row.certified_gap))
+        yield READS_GROUP(columns=listing(model.columns.groups.columns) if model.coding else "the group")
+    for found in model.points:
+        if found.chosen and found.train_distance > found.statement.gap:
+            yield TRAINING_ROWS(distance=found.train_distance, point=found.point, gap=round_up(found.statement.gap))
 
 
-def kept_notes(model: Model, kept: Iterable[str]) -> Iterator[Note]:
-    for kind, columns in ((KEPT_GROUP, model.columns.groups.columns), (KEPT_FEATURE, model.columns.schema.columns)):
+def kept_notes(coding: Coding, kept: Iterable[str]) -> Iterator[Note]:
+    for kind, columns in ((KEPT_GROUP, coding.groups.columns), (KEPT_FEATURE, coding.schema.columns)):
         if found := [name for name in kept if find_name(name, columns)]:
             yield kind(columns=listing(found))
 
 
-def rows_digest(x: np.ndarray) -> int:
-    """Of encoded rows in any order. The digests of a table's chunks add up to its own, modulo 2**64."""
-    return int(pd.util.hash_pandas_object(pd.DataFrame(x), index=False).to_numpy().sum())
+def known_rows_notes(model: Model, point: int, source: str, tally: np.ndarray, sha256: str | None) -> Iterator[Note]:
+    """If the model was trained on these rows, or on some of them. `tally` is from its fingerprint.
 
-
-def same_file_notes(model: Model, point: int, source: str, sha256: str) -> Iterator[Note]:
-    """If this is the very file that the model was trained on."""
-    row = model.points[point]
-    if sha256 == model.origin["sha256"] and row["basis"] == COUNTED:
+    An older model may have no fingerprint, and knows its rows by their file's `sha256` alone.
+    """
+    found, fingerprint = model.points[point], model.fingerprint
+    if not (fingerprint.recognises(tally) if fingerprint else sha256 and sha256 == model.origin["sha256"]):
+        return
+    if found.statement.counted:
         yield RELEASED_BEFORE(source=source)
-    elif sha256 == model.origin["sha256"] and row["certified_gap"] < 1:
-        yield TRAINED_ON(source=source, distance=row["train_distance"])
+    elif found.statement.gap < 1:
+        yield TRAINED_ON(source=source, distance=found.train_distance)

@@ -106,6 +106,7 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
     add("table", nargs="?", type=Path, metavar="TABLE", help="a CSV, TSV, Excel, Parquet or .npy file")
     add("--dataset", metavar="NAME", help="a named dataset in place of TABLE, such as demo or adult")
     add("--out", type=Path, required=True, metavar="DIR", help=f"for {files}")
+    add("--verbose", action="store_true", help="also print every point of the curve")
 
     columns, bound, training = map(parser.add_argument_group, ("columns and rows", "the budget", "training"))
     _roles(columns, required=False)
@@ -119,7 +120,7 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
     add = training.add_argument
     add("--levels", type=int, metavar="K", help="give each row one of K ordered bands (2 to 64), without noise")
     add("--read-group", action="store_true", help="let the encoder read the group, which is unlawful in some settings")
-    add("--epochs", type=int, metavar="N", help="the most passes over the training rows")
+    add("--epochs", type=int, metavar="N", help="passes over the training rows; levels take at least 300")
     add("--seed", type=int, default=0, metavar="N", help="of the split and the training, never of a release's noise")
     return columns, bound, training
 
@@ -155,6 +156,7 @@ def _transform(parser: Parser) -> None:
     add("--max-gap", type=float, metavar="G", help="or else the most useful point certified within this")
     add("--out", type=Path, required=True, metavar="FILE", help="the release, as CSV or .parquet")
     add("--id", metavar="COL", help="give an unchanged person the same output every time; written only if kept")
+    add("--strict", action="store_true", help="write nothing, with status 3, unless certified within the budget")
     _handing_over(parser)
 
 

@@ -23,6 +23,7 @@ def transform(arguments: Namespace) -> None:
         id=arguments.id,
         keep=tuple(arguments.keep),
         shuffle=arguments.shuffle,
+        strict=arguments.strict,
     )
     certificate = transforming.transform(request)
     point, rows, columns = certificate["point"], certificate["release"]["rows"], certificate["release"]["columns"]

@@ -1,5 +1,6 @@
 """How the command line writes an option, or a command, in a message."""
 
+import shlex
 from typing import Any
 
 
@@ -9,4 +10,4 @@ def as_flag(name: str, value: Any = None) -> str:
     flag = name.replace("_", "-")
     if value is None or isinstance(value, bool):
         return f"--no-{flag}" if value is False else f"--{flag}"
-    return f"--{flag} {','.join(value) if isinstance(value, list) else value}"
+    return f"--{flag} {shlex.quote(','.join(value) if isinstance(value, list) else str(value))}"

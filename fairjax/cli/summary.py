@@ -1,49 +1,85 @@
-"""A finished run, for the terminal."""
+"""A finished run, for the terminal: the verdict, its cost and the files, and on request every point."""
 
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from fairjax.cli.printing import say, say_table
-from fairjax.messages import quote, round_down, round_up
-from fairjax.workflow.result import Result
+from fairjax.evaluation.results import PointResult
+from fairjax.evaluation.verdict import cost
+from fairjax.messages import count, listing, option, quote, round_down, round_up
+from fairjax.release import folder
+from fairjax.statement.scope import GROUP_USES
+from fairjax.workflow.run import Run
 
-FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "attacker_accuracy", "certified_gap", "certified_ratio")
+FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "attacker_accuracy")
 
 
-def print_result(result: Result) -> None:
-    table, origin = result.table, result.origin
-    train, validation, held_out = map(sum, zip(*result.group_rows, strict=True))
+def print_run(run: Run, *, verbose: bool) -> None:
+    """An unmet budget is left to the error that follows."""
+    say(*run.verdict[run.outcome == "unmet" :])
+    if run.doubts:
+        columns = [note.fields["column"] for note in run.doubts if "column" in note.fields]
+        about = f" (about {listing(columns, 3)})" if columns else ""
+        say(f"Check this first: {count(len(run.doubts), 'warning')} above may void this result{about}.")
+    if run.usable and run.shown:
+        say(f"Cost: {cost(run.shown, run.raw_figures)}")
+    say(*(f"Caution: {caution}" for caution in run.cautions))
+    if run.usable and (use := run.statement.scope.group_use) != "none":
+        say(f"Caution: {GROUP_USES[use].rpartition('. ')[2] if use == 'read' else GROUP_USES[use]}")
+    say(f"Data: {'; '.join(_data(run))}.")
+    if verbose and run.points:
+        say("")
+        _print_points(run)
+        say("")
+
+
+def print_files(run: Run, out: Path, files: Collection[str], release: Path | None, earlier: Path | None) -> None:
+    if release and run.released is not None:
+        rows = count(len(run.released), "row")
+        say(f"Hand over: {release} ({listing(run.released, 4)} for {rows}) and its certificate.")
+    others = [name for name in files if name not in (folder.REPORT, folder.MODEL)]
+    review = f"Review: {out / folder.REPORT}" + (f", with {', '.join(others)} beside it." if others else ".")
+    say(review + (f" Keep {folder.MODEL} to yourself." if folder.MODEL in files else ""))
+    if earlier:
+        say(f"The folder held other results, which earlier releases may depend on. They are now in {earlier}.")
+
+
+def _data(run: Run) -> Iterator[str]:
+    data, origin, scope = run.data, run.origin, run.statement.scope
+    train, validation, held_out = (sum(part.group_sizes) for part in (data.train, data.validation, data.test))
     rows = f"{train:,} training, {validation:,} validation and {held_out:,} held-out rows"
-    rows += f" ({result.thinning})" if result.thinning else ""
-    rows = f"{train:,} rows" if result.claim.counted else rows
-    rows += f", and {result.without_group:,} without a group" if result.without_group else ""
-    output = f"{table['levels'].max():g} levels" if table["levels"].notna().any() else f"method {result.method}"
-    source = origin.source + (" (synthetic data)" if origin.synthetic else "")
-    say(f"{source}: {rows}; {output}; {_goal(result)}.", "")
-    table = table.assign(
-        certified_gap=table["certified_gap"].map(round_up, na_action="ignore"),
-        certified_ratio=table["certified_ratio"].map(round_down, na_action="ignore"),
-    )
-    figures = [name for name in FIGURES if table[name].notna().any()]
-    titles = [name.replace("certified", "void") if result.void else name for name in figures]
-    say_table(("point", "multiplier", *titles, "status"), (_row(row, figures) for _, row in table.iterrows()))
-    say("", *result.verdict, *(f"Check this first: {doubt}" for doubt in result.doubts))
+    rows += f" (those left after {scope.thinning})" if scope.thinning else ""
+    rows = f"{train:,} rows" if run.statement.counted else rows
+    rows += f", and {without:,} without a group" if (without := len(data.train) - train) else ""
+    yield f"{origin.source}{' (synthetic data)' if origin.synthetic else ''}: {rows}"
+    if run.points:
+        levels = max(point.levels for point in run.points)
+        yield f"{levels} levels" if levels else f"method {run.plan.name}"
+    targets = data.coding.roles.targets if data.coding else ()
+    for target in targets:
+        named = f" with the positive label {quote(target.positive)}" if target.positive else ""
+        if target.positive and target.classes and target.classes.levels:
+            named += f", taken as favourable (or give {option.positive(target.labels[0])})"
+        yield f"target {quote(target.column)}{named}" + ("" if run.plan.use_target else ", scored but not trained on")
+    if data.coding and not targets:
+        yield "no target"
 
 
-def _goal(result: Result) -> str:
-    targets = [
-        f"target {quote(target.column)}"
-        + (f" with the positive label {quote(target.positive)}" if target.positive else "")
-        for target in result.targets
-    ]
-    return (
-        ", ".join(targets) + (", scored but not trained on" if not result.target_trained else "")
-        if targets
-        else "no target"
-    )
+def _print_points(run: Run) -> None:
+    stated = "void" if run.statement.void else "certified"
+    rows = [_row(point, stated) for point in run.points]
+    names = [name for name in rows[0] if any(row[name] == row[name] for row in rows)]
+    say_table(names, ([row[name] for name in names] for row in rows))
 
 
-def _row(row: pd.Series, figures: list[str]) -> list[Any]:
-    status = f"{row['status']}, chosen" if row["chosen"] else row["status"]
-    return [int(row["point"]), f"{row['multiplier']:.4g}".rjust(10), *(float(row[name]) for name in figures), status]
+def _row(point: PointResult, stated: str) -> dict[str, Any]:
+    gap, ratio = point.statement.gap, point.statement.ratio
+    return {
+        "point": point.point,
+        "multiplier": f"{point.multiplier:.4g}".rjust(10),
+        **{name: float(point.figures[name]) for name in FIGURES},
+        f"{stated}_gap": round_up(gap),
+        f"{stated}_ratio": round_down(ratio),
+        "status": f"{point.status}, chosen" if point.chosen else point.status,
+    }

@@ -7,11 +7,12 @@ import numpy as np
 
 from fairjax.columns.originals import Original, originals_of
 from fairjax.columns.roles import Roles, Rows, Task
-from fairjax.columns.splits import heaviest_weights, one_row_each, split_people, thinned
+from fairjax.columns.splits import split_people
 from fairjax.columns.values import column_of, levels_of
 from fairjax.errors import InputError, NothingToLearnError
 from fairjax.messages import Kind, Note, count, listing, no_rows_needed, option
 from fairjax.sample import Sample
+from fairjax.thinning import heaviest_weights, one_row_each, thinned
 
 HOLDOUT = 0.3
 VALIDATION = 0.1

@@ -74,13 +74,17 @@ class Groups:
         return pd.MultiIndex.from_tuples(self.combinations).get_indexer(rows).astype(np.int32)
 
     def strangers(self, frame: pd.DataFrame, source: str, codes: np.ndarray) -> pd.Series:
-        """The values of the rows whose `codes` are -1 though nothing is missing: they are of other groups."""
-        cells = pd.DataFrame({name: column_of(frame, name, source)[codes < 0].array for name in self.columns}).dropna()
+        """The values of the rows whose `codes` are -1 though nothing is missing: they are of other groups.
+
+        Its index has their positions.
+        """
+        unknown = {name: column_of(frame, name, source)[codes < 0].array for name in self.columns}
+        cells = pd.DataFrame(unknown, np.flatnonzero(codes < 0)).dropna()
         names = (
             " & ".join(f"{name}={label(value)}" for name, value in zip(cells, row, strict=True))
             for row in cells.to_numpy()
         )
-        return pd.Series(list(names), dtype=object)
+        return pd.Series(list(names), cells.index, dtype=object)
 
     def to_dict(self) -> dict[str, Any]:
         return {"parts": [part.to_dict() for part in self.parts], "combinations": [*map(list, self.combinations)]}

@@ -1,7 +1,8 @@
-"""Fitting levels to rows of estimates: how many, what the points aim at, training, and landing."""
+"""Fitting levels to rows of estimates: their number, the points' aims, training, and the budget search."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,9 +11,10 @@ from scipy.special import ndtri
 from fairjax.certificate.counted import combined, counted_gap, counted_ratio, cross_table
 from fairjax.certificate.grouping import Grouping
 from fairjax.encoder import placement
-from fairjax.encoder.budget_search import Aim, Counter, bridge, land
+from fairjax.encoder.budget_search import Counter, bisect_towards, search
 from fairjax.encoder.plan import Plan
-from fairjax.encoder.trainer import Trainer
+from fairjax.encoder.rule import Rule
+from fairjax.encoder.sweeps import Sweeps
 from fairjax.encoder.training_rows import thinned
 from fairjax.errors import InputError
 from fairjax.messages import option
@@ -24,14 +26,9 @@ from fairjax.training import Curve
 MOST_CELLS = 1024  # combinations of several targets' levels
 ENOUGH_LEVELS = 8  # more add little to a ranking
 COUNTED_POINTS = 8
-SEARCHES = (30, 300)  # in a landing, which looks at about so many rows in all:
+SEARCHES = (30, 300)  # line searches for one point, which looks at about so many rows in all:
 SEARCHED_ROWS = 2_000_000
-USEFUL = 0.5  # of what the levels are worth without a budget
-
-
-class Banded(NamedTuple):
-    options: dict[str, Any]
-    curve: Curve
+USEFUL = 0.5  # of the levels' utility without a budget
 
 
 def check_cells(plan: Plan, rows: Sample) -> None:
@@ -43,9 +40,9 @@ def check_cells(plan: Plan, rows: Sample) -> None:
         )
 
 
-def for_new_people(trainer: Trainer, rows: Sample, held_out: np.ndarray) -> Banded:
+def for_new_people(sweeps: Sweeps, rows: Sample, held_out: np.ndarray) -> Rule:
     """Points that lie thickest where a bound from so many held-out rows will meet the budget."""
-    plan = trainer.plan
+    plan = sweeps.plan
     bands = _bands(rows, plan.levels or _default_count(plan, rows, held_out, per_row=0.25))
     delta = placement.walk_delta(plan)
     fewest = np.maximum(np.sort(held_out, axis=1)[:, :2], 1)
@@ -67,50 +64,48 @@ def for_new_people(trainer: Trainer, rows: Sample, held_out: np.ndarray) -> Band
     aims: Any = plan.multipliers
     if aims is None:
         aims = placement.aims(plan.size // plan.repeats, _free_aim(rows, bands, plan), room, noise)
-    return _trained(trainer, rows, bands, aims, options)
+    return _trained(sweeps, rows, bands, aims, options)
 
 
-def for_these_rows(trainer: Trainer, rows: Sample) -> Banded:
+def for_these_rows(sweeps: Sweeps, rows: Sample) -> Rule:
     """The most levels, up to those asked for, at which a useful point is within the budget on these very rows."""
-    plan, tried = trainer.plan, []
+    plan, tried = sweeps.plan, []
     count = plan.levels or _default_count(plan, rows, rows.counts(plan.criterion), per_row=5.0)
     while True:
-        tried.append(_landed(trainer, rows, _bands(rows, count)))
+        tried.append(_within_budget(sweeps, rows, _bands(rows, count)))
         if tried[-1][0] >= USEFUL or count == 2:
             return max(tried, key=lambda attempt: attempt[0])[1]
         count = max(count // 2, 2)
 
 
-def _landed(trainer: Trainer, rows: Sample, bands: Bands) -> tuple[float, Banded]:
-    """The share of its worth that the best point within the budget keeps, and the curve."""
-    plan = trainer.plan
+def _within_budget(sweeps: Sweeps, rows: Sample, bands: Bands) -> tuple[float, Rule]:
+    """The share of the unconstrained utility that the best point within the budget keeps, and the curve."""
+    plan = sweeps.plan
     log_ratio = -math.log(plan.min_ratio or 1)
     room = plan.max_gap or log_ratio or None
     rate = log_ratio / (room or 1)
     aims: Any = plan.multipliers
     if aims is None:
         aims = placement.counted_aims(plan.points or COUNTED_POINTS, _free_aim(rows, bands, plan), room)
-    options, curve = _trained(trainer, rows, bands, aims, {"ratio": rate or None})
+    trained = _trained(sweeps, rows, bands, aims, {"ratio": rate or None})
+    curve = trained.curve
     if room is None:
-        return 1.0, Banded(options, curve)
+        return 1.0, trained
     first = jax.tree.map(lambda array: array[0], curve.state["rule"])
     counter, scale = _counter(rows, bands, first["start"], plan.criterion), float(first["best"])
-    budget, searches = (
-        Aim(plan.max_gap or 1.0, plan.min_ratio or 0.0),
-        int(np.clip(SEARCHED_ROWS / len(rows), *SEARCHES)),
-    )
+    budget, searches = plan.budget, int(np.clip(SEARCHED_ROWS / len(rows), *SEARCHES))
     rules, safe, kept = rules_of(bands, *curve[:2]), None, -1.0
     for point in np.argsort(curve.multiplier, kind="stable"):
         if curve.diverged[point] or curve.multiplier[point] > 1.001 * room:
             continue
         if curve.multiplier[point] >= placement.NEARLY * room:
             if safe is not None and counter.measure(rules[point], budget)[1]:
-                rules[point] = bridge(counter, safe, rules[point], budget)
-            rules[point] = land(counter, rules[point], budget, scale, searches, [plan.seed, point])
-        worth, miss = counter.measure(rules[point], budget)
-        if not miss and worth / scale > kept:
-            safe, kept = rules[point], worth / scale
-    return kept, Banded(options, Curve(*with_rules(rules, *curve[:2]), *curve[2:]))
+                rules[point] = bisect_towards(counter, safe, rules[point], budget)
+            rules[point] = search(counter, rules[point], budget, scale, searches, [plan.seed, point])
+        utility, miss = counter.measure(rules[point], budget)
+        if not miss and utility / scale > kept:
+            safe, kept = rules[point], utility / scale
+    return kept, replace(trained, curve=Curve(*with_rules(rules, *curve[:2]), *curve[2:]))
 
 
 def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) -> Counter:
@@ -119,14 +114,17 @@ def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) 
     return Counter.of(bands, start, rows.x, rows.weights, member, (strata.classes, rows.group_count))
 
 
-def _trained(trainer: Trainer, rows: Sample, bands: Bands, aims: Any, options: dict[str, Any]) -> Banded:
-    plan = trainer.plan
+def _trained(sweeps: Sweeps, rows: Sample, bands: Bands, aims: Any, options: dict[str, Any]) -> Rule:
+    plan = sweeps.plan
     options = plan.method_options(count=bands.count, targets=bands.targets, **options)
     members = rows.counts(plan.criterion).size
     batch = thinned(rows, plan.criterion, int(np.clip(256 * max(bands.cells, members), 6144, 20_000)))
     schedule = plan.entry.schedule(len(batch.x), plan.epochs, True)
-    return Banded(
-        options, trainer.run("curve", plan.entry.build(**options), batch, aims, schedule, repeats=plan.repeats)
+    return Rule(
+        plan.name,
+        options,
+        None,
+        sweeps.run("curve", plan.entry.build(**options), batch, aims, schedule, repeats=plan.repeats),
     )
 
 
@@ -135,9 +133,9 @@ def _bands(rows: Sample, count: int) -> Bands:
 
 
 def _default_count(plan: Plan, rows: Sample, counts: np.ndarray, per_row: float) -> int:
-    """A level for each of many classes, or as many as the smallest group can share out within the budget."""
+    """A level for each of many classes. Otherwise more levels for a larger smallest group and a looser budget."""
     targets, classes = len(rows.outcomes), max(outcome.classes for outcome in rows.outcomes)
-    gap = min(plan.max_gap or 1.0, (1 - (plan.min_ratio or 0.0)) / 3) if plan.budgeted else 0.1
+    gap = min(plan.max_gap or 1.0, (1 - (plan.min_ratio or 0.0)) / 3) if plan.budget else 0.1
     cells = 2 + per_row * counts[counts > 0].min(initial=len(rows)) * gap**2
     count = classes if classes > 2 else min(cells ** (1 / targets), ENOUGH_LEVELS)
     return int(max(min(count, MOST_LEVELS, MOST_CELLS ** (1 / targets) + 1e-9), 2))

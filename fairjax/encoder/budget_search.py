@@ -1,14 +1,15 @@
-"""The last step of fitting levels: moving a rule until its hard counts, and not just its soft ones, meet the aim.
+"""The last step of fitting levels: moving a rule until its hard counts, and not just its soft ones, meet the budget.
 
 Raise the scores of some cells along a direction, and rows change cell one after another. Running totals then give the
-exact gap and worth at every step along that line, so the best step can be read off.
+exact gap and utility at every step along that line, so the best step can be read off.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from fairjax.certificate.walk import Budget
 from fairjax.losses import shares
 from fairjax.methods.bands import Bands, features, with_ones
 
@@ -16,13 +17,8 @@ MOST_STOPS = 24  # on each side of a line
 MOST_VALUES = 400_000  # in the tables that one search compares
 CLEARANCE = 1e-4  # between a stop and the nearest row, so that rounding moves nobody
 HALVINGS = 7
-STIFFNESS = 30.0  # keeps the search near the edge while the price is low
-HIGHEST_PRICE = 10.0  # once some rule has met the aim
-
-
-class Aim(NamedTuple):
-    gap: float
-    ratio: float = 0.0
+STIFFNESS = 30.0  # keeps the search near the edge while the penalty is low
+HIGHEST_PENALTY = 10.0  # once some rule has met the budget
 
 
 @dataclass
@@ -61,51 +57,53 @@ class Counter:
         table = np.bincount(index, self.values[-1, rows], count * members * size).reshape(count, members, size)
         return np.concatenate([np.stack(sums).reshape(-1, count, size).swapaxes(0, 1), table[:, :-1]], axis=1)
 
-    def judge(self, tallies: np.ndarray, aim: Aim) -> tuple[np.ndarray, np.ndarray]:
-        """The worth of each tally, and by how much it misses the aim."""
+    def judge(self, tallies: np.ndarray, budget: Budget) -> tuple[np.ndarray, np.ndarray]:
+        """The utility of each tally, and by how much it misses the budget."""
         sums, table = np.split(tallies, [len(self.values)], axis=1)
         table = table.reshape(len(table), *self.shape, -1) * 1e6  # far above the shares' guard against empty groups
-        miss = np.maximum(shares.gaps(table) - aim.gap + 1e-9, 0).sum(axis=(1, 2, 3)) / self.shape[1]
-        if aim.ratio:
-            miss += np.maximum(shares.ratio_shortfalls(table, aim.ratio + 1e-9) - 1e-12, 0).sum(axis=(1, 2))
-        return self.bands.worth(sums, self.start["cut"]), miss
+        violation = (
+            np.maximum(shares.gaps(table) - (budget.max_gap or 1.0) + 1e-9, 0).sum(axis=(1, 2, 3)) / self.shape[1]
+        )
+        if budget.min_ratio:
+            violation += np.maximum(shares.ratio_shortfalls(table, budget.min_ratio + 1e-9) - 1e-12, 0).sum(axis=(1, 2))
+        return self.bands.utility(sums, self.start["cut"]), violation
 
-    def measure(self, weights: np.ndarray, aim: Aim) -> tuple[float, float]:
+    def measure(self, weights: np.ndarray, budget: Budget) -> tuple[float, float]:
         """`judge`, for one rule."""
-        (worth,), (miss,) = self.judge(self.tally(slice(None), (weights @ self.features).argmax(axis=0)), aim)
-        return worth, miss
+        (utility,), (violation,) = self.judge(self.tally(slice(None), (weights @ self.features).argmax(axis=0)), budget)
+        return utility, violation
 
 
-def bridge(counter: Counter, safe: np.ndarray, bold: np.ndarray, aim: Aim) -> np.ndarray:
-    """A rule within the aim that lies between one that is, and one that is not, as near to the second as can be."""
+def bisect_towards(counter: Counter, safe: np.ndarray, bold: np.ndarray, budget: Budget) -> np.ndarray:
+    """Bisect between a `safe` rule, which meets the budget, and a `bold` one; the result meets it too."""
     for _ in range(HALVINGS):
         middle = (safe + bold) / 2
-        safe, bold = (safe, middle) if counter.measure(middle, aim)[1] else (middle, bold)
+        safe, bold = (safe, middle) if counter.measure(middle, budget)[1] else (middle, bold)
     return safe
 
 
-def land(counter: Counter, weights: np.ndarray, aim: Aim, scale: float, searches: int, seed: Any) -> np.ndarray:
-    """The worthiest rule within the aim that so many line searches find, or else the last. `scale` is that of worth.
+def search(counter: Counter, weights: np.ndarray, budget: Budget, scale: float, searches: int, seed: Any) -> np.ndarray:
+    """The rule of most utility within the budget that `searches` line searches find; if none is within it, the last.
 
-    The price of a miss rises while the aim is missed and falls while it is met, so the search keeps crossing the edge
-    of the budget, along which the best rule lies.
+    Utility is measured in units of `scale`. The penalty on a violation rises while the budget is missed and falls
+    while it is met, so the search keeps crossing the edge of the budget, along which the best rule lies.
     """
     rng, weights, moves = np.random.default_rng(seed), weights.copy(), counter.bands.moves.T > 0
     scores = weights @ counter.features
     tally = counter.tally(slice(None), scores.argmax(axis=0))
-    (worth,), (miss,) = counter.judge(tally, aim)
-    best, most, price = None if miss else weights.copy(), -np.inf if miss else worth, 1.0
+    (utility,), (violation,) = counter.judge(tally, budget)
+    best, most, penalty = None if violation else weights.copy(), -np.inf if violation else utility, 1.0
     for _ in range(searches):
-        price = max(price * (1.12 if miss else 0.8), 0.01)
-        price = price if best is None else min(price, HIGHEST_PRICE)
+        penalty = max(penalty * (1.12 if violation else 0.8), 0.01)
+        penalty = penalty if best is None else min(penalty, HIGHEST_PENALTY)
         move, direction = moves[rng.integers(len(moves))], _direction(counter, rng)
         along = direction @ counter.features
         steps, changes = _line(counter, scores, move, along, rng)
-        worths, misses = counter.judge(tally + changes, aim)
-        if (within := np.where(misses > 0, -np.inf, worths)).max() > most:
+        utilities, violations = counter.judge(tally + changes, budget)
+        if (within := np.where(violations > 0, -np.inf, utilities)).max() > most:
             best, most = weights + np.outer(move, steps[within.argmax()] * direction), within.max()
-        stop = np.argmax(worths / scale - misses * (price + STIFFNESS * misses))
-        tally, miss = tally + changes[stop], misses[stop]
+        stop = np.argmax(utilities / scale - violations * (penalty + STIFFNESS * violations))
+        tally, violation = tally + changes[stop], violations[stop]
         weights[move] += steps[stop] * direction
         scores[move] += steps[stop] * along
     return weights if best is None else best

@@ -3,35 +3,26 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fairjax.base import Batch, Layout, Method
 from fairjax.certificate.gaussian import floor_of
 from fairjax.encoder import banding, placement
-from fairjax.encoder.fitted import Encoder, build_method, example_of
+from fairjax.encoder.fitted import Encoder, Stage
 from fairjax.encoder.plan import Plan
-from fairjax.encoder.trainer import Trainer
+from fairjax.encoder.rule import OwnRule, Rule
+from fairjax.encoder.sweeps import Sweeps
 from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View
 from fairjax.errors import InputError
 from fairjax.estimates.cross_fitting import FOLDS, fit_estimates
-from fairjax.estimates.scoring import Estimates
 from fairjax.sample import Sample, evenly_drawn
 from fairjax.training import Curve, encode
 
 PILOT_POINTS = 6
 SMALL_TABLE = 3_000  # rows, up to which a counted release gains from twice the folds
-
-
-class Seen(NamedTuple):
-    """The training rows with the network's input as their `x`, and what made that from the columns."""
-
-    rows: Sample
-    view: View | None = None
-    scorer: Estimates | None = None
-    scores: Any = None
 
 
 def fit(
@@ -45,26 +36,27 @@ def fit(
     resume: bool = False,
     progress: bool = False,
 ) -> tuple[Encoder, Batch]:
-    """The encoder, and every training row as its network saw it.
+    """The encoder, and every training row as its rule saw it.
 
     `held_out` is the number of held-out rows in each stratum and group, for the floor. `checkpoint` is a folder.
     """
     _check(plan, layout, rows)
-    trainer = Trainer.open(plan, (rows, steering), progress, checkpoint, resume)
-    seen = _seen(plan, layout, rows)
+    sweeps = Sweeps.open(plan, (rows, steering), progress, checkpoint, resume)
+    stages, seen, expected = _fit_stages(plan, layout, rows)
     if plan.entry.output == "levels":
-        options, curve = banding.for_new_people(trainer, seen.rows, held_out)
-        return Encoder(plan.name, options, layout, seen.scorer, curve, seen.view), seen.rows.batch()
-    return _fit_network(trainer, layout, seen, steering, held_out), seen.rows.batch()
+        rule = banding.for_new_people(sweeps, seen, held_out)
+    else:
+        rule = _fit_network(sweeps, layout, stages, seen, expected, steering, held_out)
+    return Encoder(stages, rule), seen.batch()
 
 
 def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bool = False) -> tuple[Encoder, Batch]:
     """Levels that meet the budget when counted on these very rows, and the rows' cross-fitted estimates."""
     plan = replace(plan, method="levels")
     _check(plan, layout, rows)
-    seen = _seen(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
-    options, curve = banding.for_these_rows(Trainer(plan, progress), seen.rows)
-    return Encoder(plan.name, options, layout, seen.scorer, curve, seen.view), seen.rows.batch()
+    rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights[rows.weights > 0].mean())
+    stages, seen, _ = _fit_stages(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
+    return Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen.batch()
 
 
 def fits_trees(plan: Plan, layout: Layout | None, rows: Sample) -> bool:
@@ -83,46 +75,57 @@ def _check(plan: Plan, layout: Layout | None, rows: Sample) -> None:
         raise InputError(f"the method {plan.name} trains on one target. Give one, or use the default method or levels.")
 
 
-def _seen(plan: Plan, layout: Layout | None, rows: Sample, folds: int = FOLDS) -> Seen:
+def _fit_stages(
+    plan: Plan, layout: Layout | None, rows: Sample, folds: int = FOLDS
+) -> tuple[tuple[Stage, ...], Sample, list[np.ndarray]]:
+    """The stages before the rule; the rows as they leave them, cross-fitted; and any estimates of the targets."""
     if plan.entry.on_estimates is None or layout is None:
-        return Seen(rows)
+        return (), rows, []
     view = View.of(rows, plan.criterion, plan.read_group, plan.entry.output == "levels")
     if not fits_trees(plan, layout, rows):
         view = replace(view, targets=())
-        return Seen(replace(rows, x=view.inputs(rows.x, rows)), view)
-    scorer, scores = fit_estimates(rows, view.questions(rows), layout, plan.seed, folds)
-    return Seen(replace(rows, x=view.inputs(scores, rows)), view, scorer, scores)
+        return (view,), replace(rows, x=view.apply(rows)), []
+    estimates, scores = fit_estimates(rows, view.questions(rows), layout, plan.seed, folds)
+    return (estimates, view), replace(rows, x=view.apply(replace(rows, x=scores))), view.expected(scores)[0]
 
 
 def _fit_network(
-    trainer: Trainer, layout: Layout | None, seen: Seen, steering: Sample, held_out: np.ndarray
-) -> Encoder:
-    plan, (rows, view, scorer, scores) = trainer.plan, seen
-    options = plan.method_options(**(plan.entry.on_estimates or {}) if scorer else {})
-    own = plan.method if isinstance(plan.method, Method) else None
-    method = own or build_method(plan.name, options, layout, view, scorer)
-    if view and not scorer:
-        steering = replace(steering, x=view.inputs(steering.x, steering))
-    train = _batch(plan, rows, view, view.expected(scores)[0] if view and scorer else ())
+    sweeps: Sweeps,
+    layout: Layout | None,
+    stages: tuple[Stage, ...],
+    rows: Sample,
+    expected: list[np.ndarray],
+    steering: Sample,
+    held_out: np.ndarray,
+) -> Rule:
+    """`rows` and `expected` are from `_fit_stages`."""
+    plan, estimated = sweeps.plan, bool(expected)
+    options = plan.method_options(**(plan.entry.on_estimates or {}) if estimated else {})
+    reads = None if estimated else layout
+    if reads and stages:
+        reads = Layout(reads.levels + (0,) * rows.group_count) if plan.read_group else reads
+        steering = replace(steering, x=stages[-1].apply(steering))
+    method = plan.entry.build(**options, layout=reads)
+    train = _batch(plan, rows, bool(stages), expected)
     # A few scores cannot be overfitted, so on estimates the last epoch is best.
-    validation = None if scorer or not steering.complete.any() else _batch(plan, steering, view)
-    schedule = plan.entry.schedule(len(train.x), plan.epochs, scorer is not None)
+    validation = None if estimated or not steering.complete.any() else _batch(plan, steering, bool(stages))
+    schedule = plan.entry.schedule(len(train.x), plan.epochs, estimated)
     count = plan.size // plan.repeats
     multipliers: Any = plan.multipliers
     if multipliers is None:
         multipliers = placement.default_multipliers(method.multipliers, count)
         if plan.entry.output == "noisy" and layout is not None:
             trial = placement.default_multipliers(method.multipliers, PILOT_POINTS)
-            pilot = trainer.run("pilot", method, train, trial, schedule, validation=validation, room=count)
+            pilot = sweeps.run("pilot", method, train, trial, schedule, validation=validation, room=count)
             # Cross-fitted scores are as good as new rows', and there are more of them.
-            multipliers = _placed(plan, method, pilot, rows if scorer else steering, held_out)
-    curve = trainer.run("curve", method, train, multipliers, schedule, validation=validation, repeats=plan.repeats)
-    return Encoder(plan.name, options, layout, scorer, curve, view, own, example_of(train) if own else None)
+            multipliers = _placed(plan, method, pilot, rows if estimated else steering, held_out)
+    curve = sweeps.run("curve", method, train, multipliers, schedule, validation=validation, repeats=plan.repeats)
+    return OwnRule.of(method, curve, train) if method is plan.method else Rule(plan.name, options, reads, curve)
 
 
-def _batch(plan: Plan, rows: Sample, view: View | None, expected: Any = ()) -> Batch:
+def _batch(plan: Plan, rows: Sample, viewed: bool, expected: Any = ()) -> Batch:
     """A method with a view learns from every row, and the others from the complete ones."""
-    if view:
+    if viewed:
         return resampled(described(rows, plan.criterion, expected), rows.weights)
     rows = rows if plan.use_target else replace(rows, outcomes=())
     rows = rows.where(rows.complete)

@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,28 +18,28 @@ from fairjax.certificate.walk import Budget
 from fairjax.columns.coding import Coding, Inputs
 from fairjax.columns.fast_path import FastPath
 from fairjax.encoder import model_file
+from fairjax.encoder.fingerprint import Fingerprint
 from fairjax.encoder.fitted import Encoder
 from fairjax.errors import BudgetError, InputError
 from fairjax.evaluation.choice import choose
-from fairjax.evaluation.claim import Claim
+from fairjax.evaluation.results import PointResult, curve_table, points_in
 from fairjax.evaluation.verdict import no_point
 from fairjax.files import atomic_write
 from fairjax.messages import Kind, Note, listing, option
-from fairjax.methods.catalogue import CATALOGUE
 from fairjax.sample import Sample
+from fairjax.statement import Scope
 
-NOT_INDEPENDENT = "the rows behind the bound were not independent people"
 PLAIN_FIELDS = ("plan", "dim", "held_out", "origin", "conventions", "profile", "notes", "settings", "exact_keys")
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It holds a secret and facts about the training rows, so it stays with the owner.
+    """A trained encoder with all that a later release needs. It holds a secret, so it stays with the owner.
 
     Attributes:
         encoder: every point of the curve.
         coding: how a table becomes the encoder's input; None for images.
-        table: curve.csv.
+        points: the results of each, as in curve.csv.
         plan: the fields of the sweep's `Plan`.
         dim: how many numbers a row's representation has.
         inputs: the columns that an array without names must have.
@@ -50,13 +51,13 @@ class Model:
         notes: whatever voids or narrows the bound, in words for a recipient. Every release repeats them.
         settings: the parameters of the FairEncoder that fitted it, beyond the plan.
         exact_keys: whether noise is keyed on ids and numbers exactly as they are written, as in the first format.
-        digest: for a count, the `rows_digest` of the table that was released, to know it again.
+        fingerprint: of the training rows, to know them again.
         secret: the key of the noise in releases with ids.
     """
 
     encoder: Encoder
     coding: Coding | None
-    table: pd.DataFrame
+    points: tuple[PointResult, ...]
     plan: dict[str, Any]
     dim: int
     inputs: Inputs
@@ -67,17 +68,17 @@ class Model:
     notes: list[dict[str, Any]] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     exact_keys: bool = False
-    digest: int | None = None
+    fingerprint: Fingerprint | None = None
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
 
     @property
     def budget(self) -> Budget:
         return Budget(self.plan["max_gap"], self.plan["min_ratio"])
 
-    @cached_property
-    def points(self) -> list[dict[str, Any]]:
-        """The table's rows."""
-        return self.table.to_dict("records")
+    @property
+    def table(self) -> pd.DataFrame:
+        """curve.csv."""
+        return curve_table(self.points)
 
     @property
     def columns(self) -> Coding:
@@ -102,27 +103,11 @@ class Model:
 
     @property
     def in_input_units(self) -> bool:
-        return self.encoder.own is None and CATALOGUE[self.encoder.name].in_input_units
+        return self.encoder.rule.entry.in_input_units
 
     @property
     def lasting_notes(self) -> list[Note]:
         return [Kind.for_all(note["kind"], "{words}", voids=note["voids"])(words=note["words"]) for note in self.notes]
-
-    @property
-    def void(self) -> bool:
-        return any(note["voids"] for note in self.notes)
-
-    def claim(self, point: int) -> Claim:
-        roles, encoder = self.coding and self.coding.roles, self.encoder
-        return Claim.of(
-            self.points[point],
-            list(self.held_out),
-            obstacle=NOT_INDEPENDENT if self.void else "",
-            given=roles and roles.given and roles.given.spec.column,
-            group_use="read" if encoder.needs_group else "estimated" if encoder.estimates_group else "none",
-            by_person=bool(roles and roles.person),
-            weighted=bool(roles and roles.weight),
-        )
 
     def rows_of(self, frame: pd.DataFrame, source: str, x: np.ndarray | None = None) -> Sample:
         """A table as the encoder takes it: without the target, and without the group unless the method reads it.
@@ -132,7 +117,7 @@ class Model:
         roles = self.columns.roles
         x = self.columns.schema.encode(frame, source, rounded=not self.exact_keys) if x is None else x
         groups = roles.groups.codes(frame, source) if self.encoder.needs_group else np.full(len(x), -1)
-        if self.encoder.needs_group and self.encoder.view is None and (groups < 0).any():
+        if self.encoder.rule.entry.reads_group and (groups < 0).any():
             raise InputError(
                 f"this model's method reads the group, but {listing(roles.groups.columns)} is missing or unknown in "
                 f"{(groups < 0).sum():,} rows of {source}. Fill it in, or leave those rows out."
@@ -141,13 +126,12 @@ class Model:
 
     def output(self, rows: Sample, point: int, source: str) -> Output:
         """What one point gives for these rows, before any noise."""
-        values, sigmas = self.encoder.outputs(self.encoder.inputs(rows), point)
+        values, sigma = self.encoder.apply(rows, point)
         if not np.isfinite(values).all():
             raise InputError(
                 f"point {point} gives no finite output for some rows of {source}. Look for extreme values."
             )
-        levels = self.points[point]["levels"]
-        return output_of(values[0], sigmas[0], int(levels) if levels > 0 else 0)
+        return output_of(values, sigma, self.points[point].levels)
 
     def select(self, point: int | None = None, max_gap: float | None = None) -> int:
         """The given point, or the best within `max_gap`, or else the one that the sweep chose."""
@@ -157,22 +141,21 @@ class Model:
             return self._checked(point)
         if max_gap is not None and not 0 < max_gap <= 1:
             raise InputError(f"{option.max_gap} is a share above 0 and at most 1, such as 0.05, but got {max_gap:g}.")
-        chosen = [row["point"] for row in self.points if row["chosen"]]
+        chosen = [found.point for found in self.points if found.chosen]
         if max_gap is None and chosen:
-            return int(chosen[0])
-        if budget := self.budget if max_gap is None else Budget(max_gap):
-            if (best := choose(self.table, *budget)) is None:
-                raise BudgetError(no_point(self.table, budget), self.table)
+            return chosen[0]
+        budget = self.budget if max_gap is None else Budget(max_gap)
+        if budget and (best := choose(self.points, budget)) is not None:
             return best
-        finite = self.table[self.table["status"] != "diverged"]
-        if finite.empty:
-            raise InputError(no_point(self.table, budget))
-        return int(finite.sort_values("validation_utility", ascending=False, kind="stable")["point"].iloc[0])
+        if not budget and (finite := [found for found in self.points if found.status != "diverged"]):
+            return max(finite, key=lambda found: np.nan_to_num(found.validation_utility, nan=-np.inf)).point
+        why = no_point(self.points, budget, targeted=self.plan["use_target"])
+        raise BudgetError(why, self.table) if budget else InputError(why)
 
     def _checked(self, point: int) -> int:
         if not isinstance(point, int | np.integer) or not 0 <= point < len(self.points):
             raise InputError(f"the model has no point {point}: its points are 0 to {len(self.points) - 1}.")
-        if self.points[point]["status"] == "diverged":
+        if self.points[point].status == "diverged":
             raise InputError(f"point {point} diverged in training and cannot be used. Choose another from curve.csv.")
         return int(point)
 
@@ -190,7 +173,7 @@ class Model:
             "coding": self.coding and self.coding.to_dict(),
             "inputs": self.inputs._asdict(),
             "table": {name: [str(column.dtype), column.tolist()] for name, column in self.table.items()},
-            "digest": self.digest,
+            "fingerprint": self.fingerprint and self.fingerprint.to_dict(),
             **{name: getattr(self, name) for name in PLAIN_FIELDS},
         }
         return model_file.pack(self.encoder.to_dict(), facts, self.secret)
@@ -199,14 +182,17 @@ class Model:
     def from_bytes(cls, raw: bytes, source: str = "the saved model", method: Method | None = None) -> "Model":
         """`method` is for a model that was trained with a user's own."""
         try:
-            encoder, facts, secret = model_file.unpack(raw, source)
+            stored, facts, secret = model_file.unpack(raw, source)
+            encoder, coding = Encoder.from_dict(stored, method), facts["coding"] and Coding.from_dict(facts["coding"])
+            scope = scope_of(tuple(facts["held_out"]), coding, facts["plan"], encoder.group_use, facts["notes"])
+            table = pd.DataFrame({name: pd.Series(v, dtype=kind) for name, (kind, v) in facts["table"].items()})
             return cls(
-                encoder=Encoder.from_dict(encoder, method),
-                coding=facts["coding"] and Coding.from_dict(facts["coding"]),
-                table=pd.DataFrame({name: pd.Series(v, dtype=kind) for name, (kind, v) in facts["table"].items()}),
+                encoder=encoder,
+                coding=coding,
+                points=points_in(table, scope),
                 inputs=Inputs(tuple(facts["inputs"]["names"]), facts["inputs"]["named"]),
                 secret=secret,
-                digest=facts.get("digest"),
+                fingerprint=facts["fingerprint"] and Fingerprint.from_dict(facts["fingerprint"]),
                 **{name: facts[name] for name in PLAIN_FIELDS},
             )
         except InputError:
@@ -232,6 +218,23 @@ class Model:
     def load(cls, path: str | os.PathLike[str], method: Method | None = None) -> "Model":
         path = model_file.model_path(path)
         return cls.from_bytes(model_file.read_bytes(path), str(path), method)
+
+
+def scope_of(
+    groups: tuple[str, ...],
+    coding: Coding | None,
+    plan: dict[str, Any],
+    group_use: str = "none",
+    notes: Sequence[dict[str, Any]] = (),
+) -> Scope:
+    """What the statements of a run are about. `plan` and `notes` are in the form that a model keeps."""
+    criterion, independent = plan["criterion"], not any(note["voids"] for note in notes)
+    scope = Scope(groups, criterion, budget=Budget(plan["max_gap"], plan["min_ratio"]))
+    if coding:
+        roles, given = coding.roles, coding.roles.given.spec.column if coding.roles.given else None
+        strata = tuple(roles.stratum_names(criterion))
+        scope = replace(scope, strata=strata, given=given, person=roles.person, weight=roles.weight)
+    return replace(scope, group_use=group_use, independent=independent)
 
 
 def lasting(notes: list[Note]) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from flax import serialization
 from fairjax.errors import InputError
 
 MAGIC = b"\x89fairjax model\r\n"
-VERSION = 2
+VERSION = 3
 HEADER = struct.Struct(">IQ32s")
 
 
@@ -45,8 +45,12 @@ def unpack(raw: bytes, source: str) -> tuple[dict[str, Any], dict[str, Any], byt
     if version < 1 or hashlib.sha256(raw[start:]).digest() != digest:
         raise InputError(f"{source} is corrupt: its checksum does not match. {again}")
     content = serialization.msgpack_restore(raw[start:])
-    facts = json.loads(content["facts"])
-    return content["encoder"], _from_first_format(facts) if version == 1 else facts, content["secret"]
+    encoder, facts = content["encoder"], json.loads(content["facts"])
+    if version == 1:
+        facts = _from_first_format(facts)
+    if version <= 2:
+        encoder, facts = _in_stages(encoder), _from_second_format(facts)
+    return encoder, facts, content["secret"]
 
 
 def _from_first_format(facts: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +71,26 @@ def _from_first_format(facts: dict[str, Any]) -> dict[str, Any]:
         "settings": {},
         "exact_keys": True,
     }
+
+
+def _from_second_format(facts: dict[str, Any]) -> dict[str, Any]:
+    """Of a released table it kept a checksum alone."""
+    checksum = facts.get("digest")
+    return facts | {"fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0}}
+
+
+def _in_stages(encoder: dict[str, Any]) -> dict[str, Any]:
+    """Up to the second format an encoder was one map, with an optional scorer and view."""
+    layout, trees, view, stages = encoder["layout"], encoder["scorer"], encoder.get("view"), {}
+    if trees:
+        # The first format read its scores as a view of one real target does.
+        plain = {"targets": [0], "criterion": "parity", "groups": [], "given": [], "read_group": False, "linear": False}
+        stages, layout = {"trees": {"layout": layout, "rivals": []} | trees, "view": view or plain}, None
+    elif view:
+        stages = {"view": view}
+        layout = {"levels": [*layout["levels"], *[0] * len(view["groups"])]} if view["read_group"] else layout
+    rule = {"probe": None} | encoder | {"layout": layout}
+    return {"stages": [{"kind": kind, "stage": stage} for kind, stage in stages.items()], "rule": rule}
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:

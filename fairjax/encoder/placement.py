@@ -7,7 +7,6 @@ spread evenly over the leakage or, with a budget, packed around the most that th
 import numpy as np
 
 from fairjax.certificate import distance
-from fairjax.certificate.walk import Budget
 from fairjax.encoder.plan import Plan
 
 MOST_ROWS = 50_000
@@ -17,12 +16,12 @@ FEW_POINTS = 6  # with fewer around a budget, none can be spent on the edges of 
 NO_AIM = 10.0  # as a gap, or as minus the log of a ratio
 # With few points, where they go in standard errors from the room: one nearly sure to pass, and others that use it.
 _FEW_OFFSETS = {n: np.linspace(-1.8, 0.3 * n - 1.1, n) for n in range(1, FEW_POINTS)}
-NEARLY = 0.85  # of a counted budget: points that aim at more are landed on it
+NEARLY = 0.85  # of a counted budget: points that aim at more are moved onto it
 
 
 def walk_delta(plan: Plan) -> float:
     """The δ at which each budget is tested."""
-    return Budget(plan.max_gap, plan.min_ratio).walk_delta(1 - plan.confidence)
+    return plan.budget.walk_delta(1 - plan.confidence)
 
 
 def standard_error(counts: np.ndarray) -> float:
@@ -44,7 +43,7 @@ def aims(count: int, free: float, room: float | None, noise: float) -> np.ndarra
 
 
 def counted_aims(count: int, free: float, room: float | None) -> np.ndarray:
-    """A few at a counted budget, of which the landing makes different rules, and the rest along the curve."""
+    """A few at a counted budget, of which the budget search makes different rules, and the rest along the curve."""
     if room is None:
         return aims(count, free, None, 0.0)
     below, spare = count // 4, count // 3

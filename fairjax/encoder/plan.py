@@ -11,7 +11,9 @@ import numpy as np
 
 from fairjax.base import Method
 from fairjax.certificate import CRITERIA
+from fairjax.certificate.walk import Budget
 from fairjax.errors import InputError
+from fairjax.evaluation.metrics import Criteria
 from fairjax.messages import option, quote, suggestion
 from fairjax.methods.catalogue import CATALOGUE, Entry, names_where
 from fairjax.methods.learner import check_choice
@@ -115,13 +117,15 @@ class Plan:
 
     @property
     def entry(self) -> Entry:
-        if not isinstance(method := self.method, Method):
-            return CATALOGUE[method]
-        return Entry(lambda layout=None: method, "noisy", needs_target=False, reads_images=True)
+        return Entry.of_method(self.method) if isinstance(self.method, Method) else CATALOGUE[self.method]
 
     @property
-    def budgeted(self) -> bool:
-        return self.max_gap is not None or self.min_ratio is not None
+    def budget(self) -> Budget:
+        return Budget(self.max_gap, self.min_ratio)
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(self.criterion, self.confidence, self.seed, self.use_target)
 
     @property
     def size(self) -> int:

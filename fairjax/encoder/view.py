@@ -14,7 +14,7 @@ from fairjax.sample import Sample, one_hot
 
 @dataclass(frozen=True)
 class View:
-    """How scores become a network's input.
+    """The stage that turns estimates into a rule's input, beside the group and the given class if it is told them.
 
     Attributes:
         targets: the classes of each estimated target, or 0 for a real one. Without any, the columns are read.
@@ -53,9 +53,13 @@ class View:
         strata = range(0 if self.read_group else within.classes)
         return asked + [Question(rows.groups, rows.group_count, within.values == k, rough=True) for k in strata]
 
-    def inputs(self, scores: np.ndarray, rows: Sample) -> np.ndarray:
-        """From the answers to `questions`, or from the columns if there are no targets."""
-        told = [_told(rows.groups, self.groups)] if self.read_group else []
+    @property
+    def group_use(self) -> str:
+        return "read" if self.read_group else "none"
+
+    def apply(self, rows: Sample) -> np.ndarray:
+        """The rule's input. `rows.x` holds the answers to `questions`, or the columns if there are no targets."""
+        scores, told = rows.x, [_told(rows.groups, self.groups)] if self.read_group else []
         if not self.targets:
             return np.hstack([scores, *told])
         codes = np.full(len(scores), -1) if rows.given is None else rows.given.codes

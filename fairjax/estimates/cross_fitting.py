@@ -71,7 +71,7 @@ class Effort(NamedTuple):
 def fit_estimates(
     rows: Sample, questions: list[Question], layout: Layout, seed: int, folds: int = FOLDS
 ) -> tuple[Estimates, np.ndarray]:
-    """The scorer, and every row's scores from models that saw neither the row nor its person."""
+    """The stage, and every row's scores from models that saw neither the row nor its person."""
     x, width = np.asarray(rows.x, np.float32), sum(question.width for question in questions)
     person = np.arange(len(x)) if rows.persons is None else np.unique(rows.persons, return_inverse=True)[1]
     place = np.random.default_rng(seed).permutation(person.max() + 1)[person]
@@ -90,20 +90,20 @@ def fit_estimates(
         return fitted, np.concatenate([models.predict(x[block]) for block in blocks], axis=1)
 
     import_module("sklearn.linear_model")  # before the threads, which limit its libraries
-    scorer, scores, scored = Estimates(layout, [], []), np.empty((len(x), width), np.float32), np.concatenate(parts)
+    estimates, scores, scored = Estimates(layout, [], []), np.empty((len(x), width), np.float32), np.concatenate(parts)
     # A linear model that has not quite converged is good enough.
     with warnings.catch_warnings(action="ignore"), workers(MOST_THREADS) as pool:
         results = pool.map(one, product(questions, range(folds)))
         for question in questions:
             fitted, answers = zip(*(next(results) for _ in range(folds)), strict=True)
-            both, start = np.concatenate(answers, axis=1), len(scorer.folds)
+            both, start = np.concatenate(answers, axis=1), len(estimates.folds)
             if question.width > 1:
                 both[0] = log_odds(both[0])
-                scorer.rivals.append([start, start + question.width])
-            scorer.folds.extend(map(list, zip(*fitted, strict=True)))
-            scorer.shares.extend([_best_share(both, question, scored)] * question.width)
-            scores[scored, start : start + question.width] = blend(both, scorer.shares[-1])
-    return scorer, scores
+                estimates.rivals.append([start, start + question.width])
+            estimates.folds.extend(map(list, zip(*fitted, strict=True)))
+            estimates.shares.extend([_best_share(both, question, scored)] * question.width)
+            scores[scored, start : start + question.width] = blend(both, estimates.shares[-1])
+    return estimates, scores
 
 
 def _fit_folds(

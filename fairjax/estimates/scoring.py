@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from scipy.special import logit, softmax
 from fairjax.base import Layout
 from fairjax.cores import usable_cores
 from fairjax.estimates.trees import Lookup, Trees
+from fairjax.sample import Sample
 
 CLIP = 4.0  # standard deviations; the linear model is not to be led by outliers
 BLOCK_VALUES = 1 << 19
@@ -59,7 +60,7 @@ class Models:
 
 @dataclass(frozen=True)
 class Estimates:
-    """New rows get the average of the folds' models.
+    """The stage that turns a row's columns into log-odds of the target and the group: the average of the folds' models.
 
     Attributes:
         folds: for each score.
@@ -71,6 +72,11 @@ class Estimates:
     folds: list[list[Fold]]
     shares: list[float]
     rivals: list[list[int]] = field(default_factory=list)
+
+    group_use = "estimated"  # unless a later stage is told the group, in which case none is estimated
+
+    def apply(self, rows: Sample) -> np.ndarray:
+        return self.score(rows.x)
 
     @cached_property
     def _models(self) -> Models:
@@ -93,12 +99,13 @@ class Estimates:
 
     def to_dict(self) -> dict[str, Any]:
         folds = [[fold._asdict() | {"trees": fold.trees._asdict()} for fold in folds] for folds in self.folds]
-        return {"folds": folds, "shares": self.shares, "rivals": self.rivals}
+        layout = {name: list(values) for name, values in asdict(self.layout).items()}
+        return {"layout": layout, "folds": folds, "shares": self.shares, "rivals": self.rivals}
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any], layout: Layout) -> "Estimates":
+    def from_dict(cls, saved: dict[str, Any]) -> "Estimates":
         folds = [[Fold(**fold | {"trees": Trees(**fold["trees"])}) for fold in folds] for folds in saved["folds"]]
-        return cls(layout, folds, saved["shares"], saved.get("rivals", []))
+        return cls(Layout(**saved["layout"]), folds, saved["shares"], saved["rivals"])
 
 
 def blend(both: np.ndarray, share: Any) -> np.ndarray:

@@ -1,127 +1,159 @@
-"""From a trained curve to its table: attack and certify every point, and choose one."""
+"""From a trained curve to each point's results: attack it, state what holds of it, and choose one."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fairjax.base import Batch
+from fairjax.certificate.counted import counted_ratio
 from fairjax.certificate.grouping import Grouping
-from fairjax.certificate.outputs import Output, output_of
-from fairjax.certificate.walk import walk
+from fairjax.certificate.outputs import LevelOutput, Output, output_of
 from fairjax.cores import workers
 from fairjax.errors import InputError
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.auditing import Audit
-from fairjax.evaluation.bounds import COUNTED, Bound, Rules, bound_of
-from fairjax.evaluation.choice import choose, walk_order
+from fairjax.evaluation.choice import choose, shown_point, with_choice
 from fairjax.evaluation.information import variational_bits
-from fairjax.evaluation.metrics import FIGURES
+from fairjax.evaluation.metrics import Criteria
 from fairjax.evaluation.models import quietly
-from fairjax.evaluation.point import FIT_ROWS, Detail, Part, Setting, judge
+from fairjax.evaluation.new_people import Walk
+from fairjax.evaluation.point import FIT_ROWS, Detail, Setting, judge
+from fairjax.evaluation.results import Figures, PointResult
+from fairjax.evaluation.verdict import HARDLY
 from fairjax.sample import Sample, evenly_drawn
+from fairjax.statement import COUNTED, NEW_PEOPLE, Scope, Statement
 from fairjax.training import Curve
 
-COLUMNS = (
-    *("point", "method", "multiplier", "seed", "status", "chosen"),
-    *("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy"),
-    *("certified_gap", "criterion", "confidence"),
-    *("i_xy_bits", "i_sy_bits", "i_ty_given_s_bits", "h_x_given_sy_bits"),
-    *("tpr_gap", "majority_accuracy", *(name for name in FIGURES if name.endswith(("_low", "_high")))),
-    *(f"{name}_balanced_accuracy" for name in ATTACKERS),
-    *("distance", "floor", "train_distance", "validation_utility", "leakage", "sigma"),
-    *("basis", "levels", "certified_ratio", "ratio", "measured_gap", "flip_rate", "fairer", "reads_group"),
-)
 OF_EACH_TARGET = ("accuracy", "auc", "r2", "dp_gap")
 HELD_VALUES = 2**23  # outputs held at once, over all points; judging a point takes some thirty times their bytes
 CHECK_ROWS = 50_000  # of the validation rows, and of the held-out rows that the loss's terms are averaged over
-HARDLY = 0.75  # a point that keeps this share of the raw columns' gap is hardly fairer than they are
 
 
-class Shown(NamedTuple):
-    """Some rows, and the same rows as the network reads them."""
+class InputRows(NamedTuple):
+    """Some rows, and the same rows as the rule reads them."""
 
     rows: Sample
     inputs: Batch
 
-    def take(self, rows: Any) -> "Shown":
-        return Shown(self.rows.take(rows), self.inputs.take(rows))
+    def take(self, rows: Any) -> "InputRows":
+        return InputRows(self.rows.take(rows), self.inputs.take(rows))
 
 
 class Points(NamedTuple):
-    """A curve as evaluation sees it: a slice of its points' `outputs` and σ, and the mean `terms` of its loss."""
+    """A curve as evaluation sees it: a slice of its points' `outputs` and σ, and the mean `terms` of its loss.
+
+    `levels` is how many each output has, if the encoder promises a number.
+    """
 
     name: str
     curve: Curve
     outputs: Callable[[Batch, slice], tuple[np.ndarray, np.ndarray]]
-    terms: Callable[[Shown], dict[str, np.ndarray]]
+    terms: Callable[[InputRows], dict[str, np.ndarray]]
     reads_group: bool | float = math.nan
+    levels: int = 0
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """A curve's `table` (curve.csv), each point's measurements and own bound, and the rows that gave the figures.
-
-    A point that diverged has None for both. `shown` is the chosen point or else the nearest to the budget: the one
-    that met every attacker, and whose predictions are kept.
-    """
-
-    table: pd.DataFrame
-    details: tuple[Detail | None, ...]
-    bounds: tuple[Bound | None, ...]
-    shown: int | None
-    test: Part
-
-    def detail(self, point: int) -> Detail | None:
-        return self.details[point]
-
-    @property
-    def chosen(self) -> int | None:
-        """The chosen point, if any qualifies."""
-        return next(iter(self.table.loc[self.table["chosen"], "point"].tolist()), None)
+def bound_points(
+    points: Points, scope: Scope, criteria: Criteria, splits: tuple[InputRows, ...], raw: Audit | None = None
+) -> tuple[PointResult, ...]:
+    """Results for new people. Of the `splits`, the first fits models, the second chooses, and the held-out third gives
+    the figures and the bounds. Given what the `raw` columns do, a point that is no fairer is the last choice."""
+    assessor = Assessor(points, criteria, splits, raw)
+    walk = Walk(scope, assessor.setting, len(points.curve.multiplier), bool(points.levels))
+    blank = Statement(scope, NEW_PEOPLE, math.nan, confidence=criteria.confidence)
+    found = walk.sharpened(assessor.results(lambda point, outputs: walk.statement(point, *outputs[1:]), blank))
+    return assessor.attacked_in_full(with_choice(found, choose(found, scope.budget)))
 
 
-def assess_points(
-    points: Points, train: Shown, validation: Shown, test: Shown, rules: Rules, raw: Audit | None = None
-) -> Assessment:
-    """Models are fitted on `train`, `validation` chooses, and `test` gives the figures and the bounds.
-
-    Given what the `raw` columns do, a point that is no fairer is not chosen over one that is.
-    """
-    rng, count = np.random.default_rng(rules.seed), len(points.curve.multiplier)
-    dim = points.outputs(test.inputs.take(slice(1)), slice(1))[0].size
-    # Fewer training rows than held-out rows would inflate their distance, which is compared with the bound.
-    train = _plain_sample(train, max(min(FIT_ROWS, 2 * HELD_VALUES // dim), len(test.rows)), rng)
-    shown = train, _plain_sample(validation, CHECK_ROWS, rng), test
-    use_target = rules.use_target and bool(test.rows.outcomes)
-    setting = Setting(*_parts(shown, rules.criterion), use_target, rules.confidence, int(rng.integers(2**31)))
-
-    def measured(outputs: list[Output] | None) -> tuple[Detail | None, Bound | None]:
-        if outputs is None:
-            return None, None
-        return judge(setting, *outputs, in_full=not outputs[0].bounded), bound_of(rules, count, setting, *outputs[1:])
-
-    size = int(np.clip(HELD_VALUES // (sum(len(part.rows) for part in shown) * dim), 1, count))
-    with quietly(), workers(size) as pool:
-        blocks = (_outputs(points, shown, slice(start, start + size), rules.levels) for start in range(0, count, size))
-        details, bounds = map(
-            list, zip(*(found for block in blocks for found in pool.map(measured, block)), strict=True)
-        )
-        table = pd.DataFrame([_row(detail, bound, raw) for detail, bound in zip(details, bounds, strict=True)])
-        table = _completed(table, points, shown, rules, use_target)
-        point = _shown_point(table)
-        if point is not None and (outputs := next(_outputs(points, shown, slice(point, point + 1), rules.levels))):
-            if outputs[0].bounded:
-                details[point] = pool.submit(judge, setting, *outputs, in_full=True).result()
-            for name, value in _attacks(details[point]).items():
-                table.loc[point, name] = value
-    return Assessment(table, tuple(details), tuple(bounds), point, setting.test)
+def count_points(
+    points: Points, scope: Scope, criteria: Criteria, table: InputRows, raw: Audit | None = None
+) -> tuple[PointResult, ...]:
+    """Results for the rows of `table` themselves. The figures are of those that have a group."""
+    values, _ = points.outputs(table.inputs, slice(None))
+    assessor = Assessor(points, criteria, (table.take(table.rows.grouped),) * 3, raw)
+    found = assessor.results(
+        lambda point, _: Statement.count(scope, LevelOutput(values[point], points.levels), table.rows),
+        Statement(scope, COUNTED, math.nan),
+    )
+    chosen = choose(found, scope.budget)
+    if chosen is None:  # the owner asked for these rows, and the verdict says what they are worth
+        chosen = choose(found, scope.budget, ("ok", "collapsed"))
+    return assessor.attacked_in_full(with_choice(found, chosen))
 
 
-def _plain_sample(part: Shown, most: int, rng: np.random.Generator) -> Shown:
+class Assessor:
+    """Measures a curve's points on training, validation and held-out rows, a few points at a time."""
+
+    def __init__(self, points: Points, criteria: Criteria, splits: tuple[InputRows, ...], raw: Audit | None) -> None:
+        (train, validation, test), rng = splits, np.random.default_rng(criteria.seed)
+        dim = points.outputs(test.inputs.take(slice(1)), slice(1))[0].size
+        # Fewer training rows than held-out rows would inflate their distance, which is compared with the bound.
+        train = _plain_sample(train, max(min(FIT_ROWS, 2 * HELD_VALUES // dim), len(test.rows)), rng)
+        self._points, self._raw, self._splits = points, raw, (train, _plain_sample(validation, CHECK_ROWS, rng), test)
+        for name, part in (("train", train), ("test", test)):
+            if np.ptp(part.rows.groups) == 0:
+                raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
+        a, b, c = rows = [part.rows for part in self._splits]
+        use_target, (d, e, f) = criteria.use_target and bool(c.outcomes), Grouping.of_samples(rows, criteria.criterion)
+        self.setting = Setting(a, b, c, d, e, f, use_target, criteria.confidence, int(rng.integers(2**31)))
+        self._block = int(np.clip(HELD_VALUES // (sum(map(len, rows)) * dim), 1, len(points.curve.multiplier)))
+
+    def results(self, state: Callable[[int, list[Output]], Statement], blank: Statement) -> list[PointResult]:
+        """Every point, with the statement that `state` makes from its outputs, or `blank` if it diverged."""
+        name, curve, count = self._points.name, self._points.curve, len(self._points.curve.multiplier)
+        multipliers, seeds, terms = np.asarray(curve.multiplier), np.asarray(curve.seed), self._terms()
+
+        def result(point: int, outputs: list[Output] | None) -> PointResult:
+            multiplier = float(str(multipliers[point]))  # 0.1, not 0.10000000149
+            found = PointResult(point, name, multiplier, int(seeds[point]), blank, reads_group=self._points.reads_group)
+            if outputs is None:
+                return replace(found, fairer=False)
+            detail = judge(self.setting, *outputs, in_full=not outputs[0].bounded)
+            own = {term: float(values[point]) for term, values in terms.items()}
+            return _measured(found, detail, state(point, outputs), own, self._raw)
+
+        with quietly(), workers(self._block) as pool:
+            blocks = (slice(start, start + self._block) for start in range(0, count, self._block))
+            return [found for at in blocks for found in pool.map(result, range(count)[at], self._outputs(at))]
+
+    def attacked_in_full(self, points: tuple[PointResult, ...]) -> tuple[PointResult, ...]:
+        """The same, after the point that is shown has met every attacker and kept its predictions."""
+        shown = shown_point(points)
+        outputs = shown and next(self._outputs(slice(shown.point, shown.point + 1)))
+        if not (shown and outputs and outputs[0].bounded):
+            return points
+        with quietly(), workers(1) as pool:
+            detail = pool.submit(judge, self.setting, *outputs, in_full=True).result()
+        full = replace(shown, detail=detail, figures=Figures(shown.figures | _attacks(detail)))
+        return tuple(full if point is shown else point for point in points)
+
+    def _outputs(self, block: slice) -> Iterator[list[Output] | None]:
+        """For each point of the block its output on every split, or None if it diverged."""
+        found = [self._points.outputs(part.inputs, block) for part in self._splits]
+        for at, diverged in enumerate(np.asarray(self._points.curve.diverged)[block]):
+            pairs = [(values[at], sigmas[at]) for values, sigmas in found]
+            finite = not diverged and all(np.isfinite(array).all() for pair in pairs for array in pair)
+            whole = finite and pairs[0][0].dtype.kind in "biu"
+            most = max(int(values.max()) + 1 for values, _ in pairs) if whole else 0
+            yield [output_of(*pair, max(self._points.levels, most)) for pair in pairs] if finite else None
+
+    def _terms(self) -> dict[str, np.ndarray]:
+        """By point, the information that the loss bounds and, without a target, the loss's own utility."""
+        (_, validation, test), points, terms = self._splits, self._points, {}
+        if not points.levels:
+            checked = test.take(slice(None, None, -(-len(test.rows) // CHECK_ROWS)))
+            terms = variational_bits(points.terms(checked), checked.rows)
+        if not self.setting.use_target:  # over several draws of the noise
+            rows = len(validation.rows)
+            own = points.terms(validation.take(np.tile(np.arange(rows), np.clip(16_000 // rows, 1, 8))))
+            terms |= {"utility": own["utility"]} if "utility" in own else {}
+        return {name: np.asarray(values, float) for name, values in terms.items()}
+
+
+def _plain_sample(part: InputRows, most: int, rng: np.random.Generator) -> InputRows:
     """Up to `most` rows that have a group, shuffled, each as often as its weight says."""
     rows = rng.permutation(np.flatnonzero(part.rows.groups >= 0))
     if part.rows.weights is not None:
@@ -130,92 +162,35 @@ def _plain_sample(part: Shown, most: int, rng: np.random.Generator) -> Shown:
     return taken._replace(rows=replace(taken.rows, weights=None))
 
 
-def _parts(shown: tuple[Shown, ...], criterion: str) -> tuple[Part, Part, Part]:
-    for name, part in (("train", shown[0]), ("test", shown[2])):
-        if np.ptp(part.rows.groups) == 0:
-            raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
-    a, b, c = map(Part, (part.rows for part in shown), Grouping.of_samples([part.rows for part in shown], criterion))
-    return a, b, c
-
-
-def _outputs(points: Points, shown: tuple[Shown, ...], block: slice, levels: int) -> Iterator[list[Output] | None]:
-    """For each point of the block its output on every part, or None if it diverged."""
-    found = [points.outputs(part.inputs, block) for part in shown]
-    for at, diverged in enumerate(np.asarray(points.curve.diverged)[block]):
-        pairs = [(values[at], sigmas[at]) for values, sigmas in found]
-        finite = not diverged and all(np.isfinite(array).all() for pair in pairs for array in pair)
-        most = max(int(values.max()) + 1 for values, _ in pairs) if finite and pairs[0][0].dtype.kind in "biu" else 0
-        yield [output_of(*pair, max(levels, most)) for pair in pairs] if finite else None
-
-
-def _row(detail: Detail | None, bound: Bound | None, raw: Audit | None) -> dict[str, Any]:
-    if detail is None or bound is None:
-        return {"status": "diverged", "fairer": False, "hopeful": False, "passes": False}
-    row = {
-        "status": "collapsed" if detail.collapsed else "ok",
-        **_attacks(detail),
-        "certified_gap": bound.gap,
-        "certified_ratio": bound.ratio,
-        "ratio": bound.seen_ratio,
-        "distance": bound.certificate.distance if bound.certificate else bound.gap,
-        "floor": bound.certificate.floor if bound.certificate else 0.0,
-        "i_sy_bits": detail.information / math.log(2),
-        "train_distance": detail.train_distance if bound.certificate else bound.gap,
-        "validation_utility": detail.utility,
-        **{name: getattr(detail, name) for name in ("leakage", "sigma")},
-        "levels": detail.levels or math.nan,
-        **{name: getattr(bound, name) for name in ("hopeful", "passes")},
-        "fairer": True,
-    }
+def _measured(
+    point: PointResult, detail: Detail, statement: Statement, terms: dict[str, float], raw: Audit | None
+) -> PointResult:
+    own, utility, fairer = statement.certificate, terms.pop("utility", detail.utility), True
+    figures = Figures(_attacks(detail) | {"i_sy_bits": detail.information / math.log(2)} | terms)
     for use in detail.uses[:1]:
-        row |= use.performance.figures | {"measured_gap": use.gap, "flip_rate": use.flip_rate}
-        row["fairer"] = raw is None or bound.gap < raw.attack.gap or use.steering_gap < HARDLY * raw.steering_gap
+        figures |= use.performance.figures | {"measured_gap": use.gap, "flip_rate": use.flip_rate}
+        fairer = raw is None or statement.gap < raw.attack.gap or use.steering_gap < HARDLY * raw.steering_gap
     for number, use in enumerate(detail.uses[1:], 1):
-        row |= {f"{name}_{number}": use.performance.figures[name] for name in OF_EACH_TARGET}
-    return row
+        figures |= {f"{name}_{number}": use.performance.figures[name] for name in OF_EACH_TARGET}
+    return replace(
+        point,
+        statement=statement,
+        status="collapsed" if detail.collapsed else "ok",
+        levels=detail.levels,
+        sigma=detail.sigma,
+        leakage=detail.leakage,
+        validation_utility=utility,
+        distance=own.distance if own else statement.gap,
+        floor=own.floor if own else 0.0,
+        train_distance=detail.train_distance if own else statement.gap,
+        ratio=counted_ratio(statement.ledger.table) if detail.levels and statement.ledger else math.nan,
+        fairer=bool(fairer),
+        figures=figures,
+        detail=detail,
+    )
 
 
 def _attacks(detail: Detail) -> dict[str, float]:
     attack = detail.attack
     each = {f"{name}_balanced_accuracy": score for name, score in attack.scores.items() if name in ATTACKERS}
     return {"attacker_accuracy": attack.accuracy, "linear_attacker_accuracy": attack.linear_accuracy, **each}
-
-
-def _completed(
-    table: pd.DataFrame, points: Points, shown: tuple[Shown, ...], rules: Rules, use_target: bool
-) -> pd.DataFrame:
-    """With the columns that are not one point's own: the loss's terms, the walk's bounds and the choice."""
-    (_, validation, test), curve, budget = shown, points.curve, rules.budget
-    table = table.reindex(columns=[*COLUMNS, *(name for name in table if name not in COLUMNS)])
-    terms = {}
-    if not rules.levels:
-        checked = test.take(slice(None, None, -(-len(test.rows) // CHECK_ROWS)))
-        terms = variational_bits(points.terms(checked), checked.rows)
-    if not use_target:  # the loss's own utility, over several draws of the noise
-        rows = len(validation.rows)
-        own = points.terms(validation.take(np.tile(np.arange(rows), np.clip(16_000 // rows, 1, 8))))
-        terms |= {"validation_utility": own["utility"]} if "utility" in own else {}
-    table = table.assign(
-        **{name: np.where(table["status"] == "diverged", np.nan, np.asarray(v, float)) for name, v in terms.items()},
-        point=np.arange(len(table)),
-        method=points.name,
-        multiplier=[float(str(value)) for value in np.asarray(curve.multiplier)],  # 0.1, not 0.10000000149
-        seed=np.asarray(curve.seed, dtype=np.int64),
-        criterion=rules.criterion,
-        confidence=math.nan if rules.basis == COUNTED else rules.confidence,
-        basis=rules.basis,
-        reads_group=points.reads_group,
-    )
-    passed = walk(walk_order(table), table["passes"].__getitem__)
-    table.loc[passed, "certified_gap"] = table["certified_gap"].clip(upper=budget.max_gap)
-    table.loc[passed, "certified_ratio"] = table["certified_ratio"].clip(lower=budget.min_ratio)
-    chosen = choose(table, *budget)
-    if chosen is None and rules.basis == COUNTED:
-        # The owner asked for these rows, and the verdict says what they are worth.
-        chosen = choose(table.replace({"status": {"collapsed": "ok"}}), *budget)
-    return table.assign(chosen=table["point"] == chosen).drop(columns=["hopeful", "passes"])
-
-
-def _shown_point(table: pd.DataFrame) -> int | None:
-    usable = table[table["chosen"]] if table["chosen"].any() else table[table["status"] == "ok"]
-    return next(iter(usable.sort_values(["certified_gap", "leakage"])["point"].tolist()), None)

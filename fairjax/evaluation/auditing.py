@@ -12,9 +12,8 @@ from fairjax.certificate.grouping import Grouping
 from fairjax.cores import workers
 from fairjax.errors import InputError
 from fairjax.evaluation.attack import ATTACKERS, Attack, Attackers
-from fairjax.evaluation.bounds import Rules
 from fairjax.evaluation.downstream import fit_downstream
-from fairjax.evaluation.metrics import Performance, decision_gap, decisions_of, measure
+from fairjax.evaluation.metrics import Criteria, Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem, quietly
 from fairjax.sample import Outcome, Sample, evenly_drawn
 
@@ -54,13 +53,13 @@ class Audit:
         attack = {"attacker_accuracy": self.attack.accuracy, "linear_attacker_accuracy": self.attack.linear_accuracy}
         return (self.performance.figures | {"measured_gap": self.gap} if self.performance else {}) | attack
 
-    def with_scores(self, scores: Scores, test: Sample, rules: Rules) -> "Audit":
+    def with_scores(self, scores: Scores, test: Sample, criteria: Criteria) -> "Audit":
         """The same attack, beside a model that made these predictions for `test`."""
         rows = test.take(scores.positions)
         found = measure(
-            scores.prediction, rows.outcomes[0].labels, rows.groups, rules.confidence, rules.seed, rows.weights
+            scores.prediction, rows.outcomes[0].labels, rows.groups, criteria.confidence, criteria.seed, rows.weights
         )
-        gap = _gap(scores.prediction, rows, rules.criterion)
+        gap = _gap(scores.prediction, rows, criteria.criterion)
         return Audit(self.attack, found, scores, gap, gap)
 
 
@@ -68,16 +67,20 @@ def audit(train: Batch, test: Batch, layout: Layout | None = None, seed: int = 0
     """Fit the attackers and a downstream model on `train.x`, and score them on `test.x`. NaN is a missing value."""
     if train.s is None or test.s is None:
         raise InputError("an audit needs the groups: set Batch.s in both the training and the held-out rows")
-    return audit_rows(Sample.of(train), Sample.of(test), layout, Rules(confidence=confidence, seed=seed))
+    return audit_rows(Sample.of(train), Sample.of(test), layout, Criteria(confidence=confidence, seed=seed))
 
 
 def audit_rows(
-    train: Sample, test: Sample, layout: Layout | None, rules: Rules, attackers: Collection[str] = tuple(ATTACKERS)
+    train: Sample,
+    test: Sample,
+    layout: Layout | None,
+    criteria: Criteria,
+    attackers: Collection[str] = tuple(ATTACKERS),
 ) -> Audit:
     """`audit`, for rows that may be weighted or incomplete."""
     if len(train) < 4 or len(test) < 2:
         raise InputError(f"{len(train)} training and {len(test)} held-out rows are too few to audit")
-    rng = np.random.default_rng(rules.seed)
+    rng = np.random.default_rng(criteria.seed)
     positions, fitted = _positions(test, rng), _positions(train, rng)
     if train.weights is not None:
         fitted = rng.permutation(fitted[evenly_drawn(train.weights[fitted], len(fitted))])
@@ -103,14 +106,14 @@ def audit_rows(
         rest = replace(problem, x=problem.x[cut:], labels=problem.labels[cut:])
         name, predict = fit_downstream(rest, problem.x[:cut], problem.labels[:cut], seed)
         seen = slice(min(len(problem.x), STEERING_ROWS))
-        return Scores(name, predict(x), positions), _gap(predict(problem.x[seen]), rows.take(seen), rules.criterion)
+        return Scores(name, predict(x), positions), _gap(predict(problem.x[seen]), rows.take(seen), criteria.criterion)
 
     with quietly(), workers(2) as pool:
         attacked, predicted = pool.submit(attack), pool.submit(downstream) if train.outcomes and test.outcomes else None
     if predicted is None:
         return Audit(attacked.result())
     scores, steering_gap = predicted.result()
-    return replace(Audit(attacked.result()).with_scores(scores, test, rules), steering_gap=steering_gap)
+    return replace(Audit(attacked.result()).with_scores(scores, test, criteria), steering_gap=steering_gap)
 
 
 def _gap(prediction: np.ndarray, rows: Sample, criterion: str) -> float:

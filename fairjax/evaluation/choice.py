@@ -1,38 +1,62 @@
 """Which points to test against a budget, and which one to hand over."""
 
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 
 from fairjax.certificate.walk import Budget
+from fairjax.evaluation.results import PointResult
 
 
-def walk_order(table: pd.DataFrame) -> list[int]:
+def walk_order(hopeful: Iterable[PointResult]) -> list[int]:
     """The points that are worth testing, least leaky first, by figures that no held-out row has touched.
 
     One failure ends a walk. So it skips a point that is no more useful than a safer one, which would never be chosen,
-    and one that the validation rows show to be over the budget.
+    and is given none that the validation rows show to be over the budget.
     """
-    usable = table[(table["status"] == "ok") & table["hopeful"]].sort_values("leakage", kind="stable")
-    utility = usable["validation_utility"].fillna(0.0)
-    return usable.loc[utility > utility.cummax().shift(fill_value=-np.inf), "point"].tolist()
+    order, best = [], -math.inf
+    for point in _least_leaky_first(point for point in hopeful if point.status == "ok"):
+        if _utility(point) > best:
+            best = _utility(point)
+            order.append(point.point)
+    return order
 
 
-def choose(table: pd.DataFrame, max_gap: float | None = None, min_ratio: float | None = None) -> int | None:
-    """The `point` of most validation utility within the budget, or the knee without one. None if none qualifies.
+def choose(points: Iterable[PointResult], budget: Budget, statuses: Sequence[str] = ("ok",)) -> int | None:
+    """The point of most validation utility within the budget, or the knee without one. None if none qualifies.
 
     Held-out rows enter only through the bounds, which hold for all points at once, and the raw columns' attacker.
     """
-    budget = Budget(max_gap, min_ratio)
-    usable = table[table["status"] == "ok"]
-    if budget:
-        usable = usable[budget.met_by(usable["certified_gap"], usable.get("certified_ratio", np.nan))]
-    if usable.empty:
+    usable = _least_leaky_first(  # so that of two equally useful points, the safer wins
+        point
+        for point in points
+        if point.status in statuses and (not budget or budget.met_by(point.statement.gap, point.statement.ratio))
+    )
+    if not usable:
         return None
-    usable = usable.sort_values("leakage", kind="stable")  # so that of two equally useful points, the safer wins
-    fairer = usable["fairer"].to_numpy(bool) if "fairer" in usable else np.ones(len(usable), bool)
-    utility = usable["validation_utility"].fillna(0.0).to_numpy()
-    merit = utility if budget else _heights(usable["leakage"].to_numpy(), utility)
-    return int(usable["point"].iloc[np.argmax(np.where(fairer | ~fairer.any(), merit, -np.inf))])
+    fairer, utility = np.array([point.fairer for point in usable]), np.array([*map(_utility, usable)])
+    merit = utility if budget else _heights(np.array([point.leakage for point in usable]), utility)
+    return usable[np.argmax(np.where(fairer | ~fairer.any(), merit, -np.inf))].point
+
+
+def with_choice(points: Iterable[PointResult], chosen: int | None) -> tuple[PointResult, ...]:
+    return tuple(replace(point, chosen=point.point == chosen) for point in points)
+
+
+def shown_point(points: Sequence[PointResult]) -> PointResult | None:
+    """The chosen point, or else the useful one that comes nearest to the budget."""
+    usable = [point for point in points if point.chosen] or [point for point in points if point.status == "ok"]
+    return min(usable, key=lambda point: (point.statement.gap, point.leakage), default=None)
+
+
+def _least_leaky_first(points: Iterable[PointResult]) -> list[PointResult]:
+    return sorted(points, key=lambda point: np.nan_to_num(point.leakage, nan=np.inf))
+
+
+def _utility(point: PointResult) -> float:
+    return 0.0 if math.isnan(point.validation_utility) else point.validation_utility
 
 
 def _heights(leakage: np.ndarray, utility: np.ndarray) -> np.ndarray:

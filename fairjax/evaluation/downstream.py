@@ -10,6 +10,7 @@ from fairjax.evaluation.metrics import auc, r2
 from fairjax.evaluation.models import Problem, Transform, fit
 
 LOG_LOSS_WEIGHT = 0.05  # enough to break near-ties
+SURELY = 3  # standard errors
 USEFUL_SKILL = 0.1  # an AUC of 0.55, or a correlation of 0.1
 
 
@@ -46,7 +47,7 @@ def fit_on_levels(problem: Problem, column: int | None) -> Downstream:
     if problem.classes <= 2:
         seen = table[:, 1] if problem.classes else table
         trend = skill(problem.x[:, column].astype(float), problem.labels, len(problem.x))
-        ordered = isotonic_regression(seen, weights=rows, increasing=not trend.value < -3 * trend.error).x
+        ordered = isotonic_regression(seen, weights=rows, increasing=not trend.value < -SURELY * trend.error).x
         table = np.column_stack([1 - ordered, ordered]) if problem.classes else ordered
     return Downstream("table", lambda y: table[np.minimum(y[:, column], len(table) - 1)])
 
@@ -76,7 +77,7 @@ def is_useless(train: Skill, validation: Skill) -> bool:
 
     A few validation rows can hide a weak skill by chance, so they count only if they contradict the training rows.
     """
-    contradicted = train.value - validation.value > 3 * validation.error
+    contradicted = train.value - validation.value > SURELY * validation.error
     return not train.value >= USEFUL_SKILL or (contradicted and validation.value + validation.error < USEFUL_SKILL)
 
 

@@ -10,11 +10,13 @@ from fairjax.base import Batch, Method, row_count
 from fairjax.certificate.inputs import probability
 from fairjax.certificate.walk import Budget
 from fairjax.errors import InputError
-from fairjax.evaluation.assessment import CHECK_ROWS, Assessment, Points, Shown, assess_points
-from fairjax.evaluation.bounds import Rules
+from fairjax.evaluation.assessment import CHECK_ROWS, InputRows, Points, bound_points
+from fairjax.evaluation.metrics import Criteria
+from fairjax.evaluation.results import PointResult, curve_table
 from fairjax.evaluation.sizes import small_groups
 from fairjax.messages import Alerts, Kind
 from fairjax.sample import Sample
+from fairjax.statement import Scope
 from fairjax.training import Curve, check_batch, encode, mean_terms
 from fairjax.training.batches import LabelCounts, check_alike
 
@@ -48,12 +50,7 @@ def evaluate(
         seed: of the noise and the models. The same seed gives the same table.
     """
     options: dict[str, Any] = {"criterion": criterion, "confidence": confidence, "max_gap": max_gap, "seed": seed}
-    found = assess(method, curve, train, test, validation=validation, **options)
-    cells = found.test.cells
-    Alerts().tell(
-        small_groups(cells.group_labels, np.bincount(cells.groups, minlength=len(cells.group_labels)).tolist())
-    )
-    return found.table.assign(**curve.hyper)
+    return curve_table(assess(method, curve, train, test, validation=validation, **options)).assign(**curve.hyper)
 
 
 def assess(
@@ -68,7 +65,7 @@ def assess(
     max_gap: float | None = None,
     seed: int = 0,
     use_target: bool = True,
-) -> Assessment:
+) -> tuple[PointResult, ...]:
     """`evaluate`, keeping each point's detail. With `use_target` false the target is scored but chooses nothing."""
     confidence = probability(confidence, "confidence")
     if max_gap is not None and not 0 < max_gap <= 1:
@@ -87,11 +84,16 @@ def assess(
         lambda batch, block: encode(method, curve.take(block), batch),
         lambda part: mean_terms(method, curve, part.inputs),
     )
-    rules = Rules(criterion or method.criterion, confidence, Budget(max_gap), seed, use_target)
-    return assess_points(points, parts["train"], parts["validation"], parts["test"], rules)
+    criteria = Criteria(criterion or method.criterion, confidence, seed, use_target)
+    splits, sizes = (parts["train"], parts["validation"], parts["test"]), parts["test"].rows.group_sizes
+    scope = Scope(tuple(map(str, range(len(sizes)))), criteria.criterion, budget=Budget(max_gap))
+    found = bound_points(points, scope, criteria, splits)
+    present = np.flatnonzero(np.sum([part.rows.group_sizes for part in splits], axis=0)).tolist()
+    Alerts().tell(small_groups(present, [sizes[group] for group in present]))
+    return found
 
 
-def _checked(given: dict[str, Batch], curve: Curve) -> dict[str, Shown]:
+def _checked(given: dict[str, Batch], curve: Curve) -> dict[str, InputRows]:
     """With the same one-hot columns in every part."""
     if not isinstance(curve, Curve):
         raise InputError("expected a Curve with an axis of points, as fairjax.sweep or curve.take([i]) returns")
@@ -108,4 +110,4 @@ def _checked(given: dict[str, Batch], curve: Curve) -> dict[str, Shown]:
         edges = np.quantile(batches["train"].s, np.arange(1, BANDS) / BANDS)
         bands = {name: np.searchsorted(edges, batch.s[:, 0]) for name, batch in batches.items()}
         samples = {name: replace(rows, groups=bands[name], group_count=BANDS) for name, rows in samples.items()}
-    return {name: Shown(samples[name], batch) for name, batch in batches.items()}
+    return {name: InputRows(samples[name], batch) for name, batch in batches.items()}

@@ -21,6 +21,15 @@ PSEUDO_ROWS = 2
 THRESHOLDS = 200
 
 
+class Criteria(NamedTuple):
+    """How models are measured: which gap, how sure the intervals are, and whether the target may choose a point."""
+
+    criterion: str = "parity"
+    confidence: float = 0.95
+    seed: int = 0
+    use_target: bool = True
+
+
 @dataclass(frozen=True)
 class Performance:
     """How a model did on held-out rows.
@@ -99,20 +108,18 @@ def decision_gap(decisions: np.ndarray, grouping: Grouping, weights: np.ndarray 
 
 def auc(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The area under the ROC curve; for more than two classes, its mean over each class against the rest."""
-    weights, areas = np.ones(len(target)) if weights is None else weights, []
-    for label in range(probabilities.shape[1] == 2, probabilities.shape[1]):
-        rank = np.unique(probabilities[:, label], return_inverse=True)[1]
-        inside, outside = (np.bincount(rank, weights * rows) for rows in (target == label, target != label))
-        if inside.any() and outside.any():
-            areas.append(inside @ (outside.cumsum() - outside / 2) / (inside.sum() * outside.sum()))
+    from sklearn.metrics import roc_auc_score  # slow to import, and not needed to release
+
+    present = np.unique(target if weights is None else target[weights > 0])
+    labels = [] if len(present) < 2 else [1] if probabilities.shape[1] == 2 else present
+    areas = [roc_auc_score(target == label, probabilities[:, label], sample_weight=weights) for label in labels]
     return float(np.mean(areas)) if areas else np.nan
 
 
 def r2(prediction: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:
-    if not len(target) or not np.ptp(target):
-        return np.nan
-    error, spread = (np.square(target - guess) for guess in (prediction, np.average(target, weights=weights)))
-    return float(1 - np.average(error, weights=weights) / np.average(spread, weights=weights))
+    from sklearn.metrics import r2_score
+
+    return float(r2_score(target, prediction, sample_weight=weights)) if len(target) and np.ptp(target) else np.nan
 
 
 def _classification(rows: Scored, confidence: float, rng: np.random.Generator) -> tuple[dict, list[tuple]]:

@@ -21,19 +21,15 @@ SMOOTH_NATS = 2.5  # per dimension: with less, the noise leaves no detail that n
 USEFUL_NATS = 0.02  # without a target, a point that can carry less than this has collapsed
 
 
-class Part(NamedTuple):
-    """Some rows' labels, and their groups and strata as the bound compares them."""
-
-    rows: Sample
-    cells: Grouping
-
-
 class Setting(NamedTuple):
     """What all the points of a curve are judged on. The training and validation rows are a plain, shuffled sample."""
 
-    train: Part
-    validation: Part
-    test: Part
+    train: Sample
+    validation: Sample
+    test: Sample
+    train_grouping: Grouping
+    validation_grouping: Grouping
+    test_grouping: Grouping
     use_target: bool
     confidence: float
     seed: int
@@ -112,29 +108,29 @@ def judge(setting: Setting, train: Output, validation: Output, test: Output, *, 
     Unless `in_full`, a point whose bound already limits every attacker meets only the quick ones.
     """
     # Every point gets the same noise, so differences along a curve are the encoders' own.
-    rng, (_, cells), dim = np.random.default_rng(setting.seed), setting.test, test.values.shape[1]
+    rng, grouping, dim = np.random.default_rng(setting.seed), setting.test_grouping, test.values.shape[1]
     y, fitted, capacity = test.draw(rng), _draws(train.take(slice(FIT_ROWS)), rng, most=4), _capacity(train)
     checked = _draws(validation, rng, most=16, values=2 * DRAWN_VALUES)
     smooth = dim <= 2 and capacity < SMOOTH_NATS * dim
-    problem = Problem(fitted.y, setting.train.cells.groups[fitted.rows], len(cells.group_labels), smooth=smooth)
+    problem = Problem(fitted.y, setting.train_grouping.groups[fitted.rows], len(grouping.group_labels), smooth=smooth)
     attackers, train_distance = (
         Attackers(problem, setting.seed, _attackers(test, in_full)),
-        train.distance(setting.train.cells),
+        train.distance(setting.train_grouping),
     )
     leakage = train_distance
     if not test.bounded:
-        leakage = attackers.score(checked.y, setting.validation.cells.groups[checked.rows]).accuracy
+        leakage = attackers.score(checked.y, setting.validation_grouping.groups[checked.rows]).accuracy
     draws = Draws(fitted, checked, _draws(train.take(slice(DRAWN_VALUES // 2)), rng, 16, DRAWN_VALUES // 2), y)
-    uses = [_use(setting, target, draws, test, rng) for target in range(len(setting.test.rows.outcomes))]
+    uses = [_use(setting, target, draws, test, rng) for target in range(len(setting.test.outcomes))]
     steers = uses if setting.use_target else []
     return Detail(
-        attack=attackers.score(y, cells.groups, setting.test.rows.weights),
+        attack=attackers.score(y, grouping.groups, setting.test.weights),
         uses=tuple(use if in_full else use._replace(predictions=()) for use in uses),
-        picture=_picture(y, setting.test.rows.groups, rng),
+        picture=_picture(y, setting.test.groups, rng),
         dim=dim,
         levels=test.each if isinstance(test, LevelOutput) else 0,
         sigma=float(np.mean(test.sigma)),
-        information=mixture_information(test.values, test.noise, cells.groups),
+        information=mixture_information(test.values, test.noise, grouping.groups),
         train_distance=train_distance,
         leakage=leakage,
         utility=float(np.mean([use.utility for use in steers])) if steers else capacity,
@@ -156,9 +152,9 @@ class Drawn(NamedTuple):
     y: np.ndarray
     rows: np.ndarray
 
-    def labelled(self, part: Part, target: int) -> tuple[np.ndarray, np.ndarray]:
+    def labelled(self, part: Sample, target: int) -> tuple[np.ndarray, np.ndarray]:
         """The draws whose target is known, and that target."""
-        outcome = part.rows.outcomes[target]
+        outcome = part.outcomes[target]
         known = outcome.known[self.rows]
         return self.y[known], outcome.labels[self.rows][known]
 
@@ -171,7 +167,7 @@ class Draws(NamedTuple):
 
 
 def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.random.Generator) -> Use:
-    train, validation, (rows, cells) = setting[:3]
+    train, validation, rows = setting[:3]
     outcome, again = rows.outcomes[target], draws.train_again.labelled(train, target)
     check = draws.validation.labelled(validation, target)
     check_y, check_labels = check if len(check[1]) else again
@@ -186,16 +182,16 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
     if np.any(test.sigma):
         redrawn = model.predict(test.draw(rng))
     steering = checked if len(check_y) == len(draws.validation.y) else model.predict(draws.validation.y)
-    learnt = skill(model.predict(again[0]), again[1], int(train.rows.outcomes[target].known.sum()))
+    learnt = skill(model.predict(again[0]), again[1], int(train.outcomes[target].known.sum()))
     return Use(
         model=model.name,
         performance=measure(prediction, outcome.labels, rows.groups, setting.confidence, setting.seed, rows.weights),
         predictions=(prediction, redrawn),
-        gap=decision_gap(decided, cells, rows.weights),
-        steering_gap=decision_gap(decisions_of(steering), validation.cells.take(draws.validation.rows)),
+        gap=decision_gap(decided, setting.test_grouping, rows.weights),
+        steering_gap=decision_gap(decisions_of(steering), setting.validation_grouping.take(draws.validation.rows)),
         flip_rate=float(np.average(decided != decisions_of(redrawn), weights=rows.weights)),
         utility=utility(checked, check_labels),
-        useless=is_useless(learnt, skill(checked, check_labels, min(len(validation.rows), len(check_y)))),
+        useless=is_useless(learnt, skill(checked, check_labels, min(len(validation), len(check_y)))),
     )
 
 

@@ -9,7 +9,7 @@ from fairjax.kernels.distances import squared_distances
 from fairjax.kernels.dtypes import floats, root_precision
 from fairjax.kernels.products import dot
 from fairjax.losses.rows import Weights, filled, masked, shares_of, weighted, weighted_mean
-from fairjax.losses.shapes import broadcast_like, check_alike, check_scalar, sum_per_row
+from fairjax.losses.shape_checks import broadcast_like, check_alike, check_scalar, sum_per_row
 
 
 @jax.jit

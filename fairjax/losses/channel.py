@@ -20,7 +20,7 @@ from fairjax.kernels.dtypes import floats
 from fairjax.kernels.factors import solve_positive
 from fairjax.kernels.products import dot, sum_of_others
 from fairjax.losses.rows import Weights, as_weights, known, masked, ratio, shares_of, standardized, weighted
-from fairjax.losses.shapes import check_groups, check_scalar, check_tables
+from fairjax.losses.shape_checks import check_groups, check_scalar, check_tables
 
 Grouping = tuple[Float[Array, "cells n"], ...]  # factors whose outer product is each row's chance of each cell
 

@@ -12,7 +12,7 @@ from fairjax.errors import InputError
 from fairjax.kernels.dtypes import floats, root_precision
 from fairjax.kernels.products import sum_down, without_lone_axis
 from fairjax.kernels.softmax import log_softmax_at, log_softmax_down
-from fairjax.losses.shapes import broadcast_like, check_alike, sum_per_row
+from fairjax.losses.shape_checks import broadcast_like, check_alike, sum_per_row
 
 
 @jax.jit

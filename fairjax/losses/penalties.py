@@ -13,7 +13,7 @@ from fairjax.kernels.products import dot
 from fairjax.kernels.softmax import from_uniform
 from fairjax.losses.likelihoods import categorical_log_likelihood
 from fairjax.losses.rows import Weights, filled, known, masked, ratio, shares_of, weighted
-from fairjax.losses.shapes import check_groups, check_scalar
+from fairjax.losses.shape_checks import check_groups, check_scalar
 from fairjax.messages import quote
 
 MEDIAN_ROWS = 256  # the median bandwidth is read from at most this many rows

@@ -1,7 +1,7 @@
 """What a table of levels is worth, and how far it is from a budget.
 
-Training calls these on soft counts in JAX and the landing on hard counts in NumPy, so they take either kind of array,
-with any leading axes.
+Training calls these on soft counts in JAX and the budget search on hard counts in NumPy, so they take either kind of
+array, with any leading axes.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""The rule behind `levels`: where it starts, how it may move, and what it is worth. It reads estimates, never labels.
+"""The rule behind `levels`: where it starts, how it may move, and its utility. It reads estimates, never labels.
 
 A row of estimates holds, for each target, its expected value, the chance of the second of two classes, or the chance
 of each of more classes; and then any columns about the group.
@@ -94,24 +94,24 @@ class Bands:
         offsets = -step / 2 - step * (step + 1) / (4 * steps)  # the cuts divide the chances from 1/2 to 1 evenly
         return jnp.asarray((CLASS_SCALE + step)[:, None] * np.eye(classes)[owner]), jnp.asarray(offsets)
 
-    def worth(self, sums: Any, cut: Any) -> Any:
+    def utility(self, sums: Any, cut: Any) -> Any:
         """The gain over one level for all, from each cell's sums of the estimates and of 1: (..., width + 1, cells)."""
-        worth = 0.0
+        utility = 0.0
         for target, (classes, columns) in enumerate(zip(self.targets, self.columns, strict=True)):
             by_level = sums.reshape(*sums.shape[:-1], self.count**target, self.count, -1).sum(axis=(-3, -1))
             share, totals = by_level[..., -1, :], by_level[..., columns, :]
             total = totals[..., 0, :]
             if classes > 2:
                 accuracy = totals.max(axis=-2).sum(axis=-1) - totals.sum(axis=-1).max(axis=-1)
-                worth += (accuracy + shares.explained(share[..., None, :], totals).sum(axis=-1)) / 2
+                utility += (accuracy + shares.explained(share[..., None, :], totals).sum(axis=-1)) / 2
             elif classes == 0:
-                worth += shares.explained(share, total)
+                utility += shares.explained(share, total)
             elif self.count > 2:
-                worth += shares.ranking(total, share - total)
+                utility += shares.ranking(total, share - total)
             else:
                 gain = total - cut[target] * share
-                worth += 2 * gain[..., 1] - gain.sum(axis=-1) - abs(gain.sum(axis=-1))
-        return worth
+                utility += 2 * gain[..., 1] - gain.sum(axis=-1) - abs(gain.sum(axis=-1))
+        return utility
 
 
 def features(estimates: Any, start: dict[str, Any]) -> Any:

@@ -61,6 +61,11 @@ class Entry:
     holdout: float | None = None
     schedule: Callable[[int, int | None, bool], Schedule] = paper_schedule
 
+    @classmethod
+    def of_method(cls, method: Method) -> "Entry":
+        """For a user's own, which is already built."""
+        return cls(lambda layout=None: method, "noisy", needs_target=False, reads_images=True)
+
     def options(self, **given: Any) -> dict[str, Any]:
         """Every plain option of `build`, so that a stored model does not depend on later defaults.
 

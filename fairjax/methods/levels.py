@@ -27,11 +27,11 @@ STEPS = 300
 PIECES = 16
 WARM_UP = 0.3  # the share of training in which a network learns its estimates before the rule starts
 MEMORY = 0.9  # of the counts of earlier batches, without which sampling error would pass for a gap
-LAGGING_PACE = 0.2  # of the prices then, which would swing if they chased counts that lag
+LAGGING_PACE = 0.2  # of the Lagrange multipliers then, which would swing if they chased counts that lag
 TIGHTENING = 0.3  # the share of training over which the aim falls to the multiplier
 HOT, COLD = 0.25, 0.02  # the softmax's temperature, in standard deviations of an estimate
 STRIDE = 5.0  # the rule learns this much faster than a network
-STIFFNESS, DUAL_RATE, HIGHEST_PRICE = 30.0, 0.12, 10.0
+STIFFNESS, DUAL_RATE, LARGEST_DUAL = 30.0, 0.12, 10.0
 
 
 class Levels(nn.Module):
@@ -92,19 +92,19 @@ class Levels(nn.Module):
         def tally(scores: Array, temperature: Any) -> tuple[Scalar, Array]:
             sums = dot(nn.softmax(scores / temperature, axis=0), counted).T
             table = sums[bands.width + 1 :].reshape(-1, batch.s.shape[1], bands.cells)
-            return bands.worth(sums[: bands.width + 1], rule["cut"]), table
+            return bands.utility(sums[: bands.width + 1], rule["cut"]), table
 
-        # Worth is measured against that of the first rule, so that one scale of prices suits every target.
-        def first_worth() -> Scalar:
+        # Utility is measured against that of the first rule, so that one scale of penalties suits every target.
+        def first_utility() -> Scalar:
             return jnp.maximum(tally(dot(rule["weights"], features(estimates, rule).T), COLD)[0], 1e-4)
 
-        best = self._kept("best", first_worth() if self.is_initializing() else None)
+        best = self._kept("best", first_utility() if self.is_initializing() else None)
         if train and not self.targets:
-            self.put_variable("rule", "best", jnp.where(warming, first_worth(), best))
-        worth, table = tally(scores, HOT * (COLD / HOT) ** progress)
+            self.put_variable("rule", "best", jnp.where(warming, first_utility(), best))
+        utility, table = tally(scores, HOT * (COLD / HOT) ** progress)
         aim = multiplier + jnp.maximum(1 - progress / TIGHTENING, 0) ** 3
-        loss = (1 - warming) * (self._penalty(self._remembered(table, train), aim, train) - worth / best)
-        terms = {"utility": worth, "leakage": shares.gaps(table).max()}
+        loss = (1 - warming) * (self._penalty(self._remembered(table, train), aim, train) - utility / best)
+        terms = {"utility": utility, "leakage": shares.gaps(table).max()}
         return loss if self.targets else loss + self._misfit(outputs, batch, weights), terms
 
     def _kept(self, name: str, first: Any) -> Any:
@@ -122,18 +122,18 @@ class Levels(nn.Module):
         return table + jax.lax.stop_gradient(recent - table)
 
     def _penalty(self, table: Array, aim: Scalar, train: bool) -> Scalar:
-        """An augmented Lagrangian: each constraint has a price, which rises for as long as it is broken."""
+        """An augmented Lagrangian: each constraint has a Lagrange multiplier, which rises while it is broken."""
         excess, pairs = (shares.gaps(table) - aim).ravel(), table.shape[1]
         if self.ratio is not None:
             short = shares.ratio_shortfalls(table, jnp.exp(-self.ratio * aim), self.margin)
             excess = jnp.concatenate([excess, pairs * short.ravel()])
         pace = 1.0 if self.targets else LAGGING_PACE
-        prices = self._kept("prices", jnp.zeros_like(excess))
+        duals = self._kept("prices", jnp.zeros_like(excess))
         if train:
-            # Measured against the aim, and limited, or a price would overshoot while the rule is still on its way.
+            # Measured against the aim, and limited, or a dual would overshoot while the rule is on its way.
             change = pace * DUAL_RATE * jnp.clip(excess / (aim + 0.01), -1, 0.5)
-            self.put_variable("rule", "prices", jnp.clip(prices + change, 0, HIGHEST_PRICE))
-        return dot(jax.lax.stop_gradient(jnp.maximum(prices + pace * STIFFNESS * excess, 0)), excess) / pairs
+            self.put_variable("rule", "prices", jnp.clip(duals + change, 0, LARGEST_DUAL))
+        return dot(jax.lax.stop_gradient(jnp.maximum(duals + pace * STIFFNESS * excess, 0)), excess) / pairs
 
     def _misfit(self, outputs: Array, batch: Batch, weights: Array) -> Scalar:
         """The network's loss in estimating the target, and the stratum and group together."""

@@ -1,7 +1,7 @@
-"""The evidence that goes with a release. It holds no secret and no row, and its warnings quote no cell."""
+"""The evidence that goes with a release. It holds no secret, no row and no small count, and quotes no cell."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,55 +10,75 @@ import numpy as np
 import pandas as pd
 
 import fairjax
-from fairjax.checks.holding import Watch
-from fairjax.evaluation.claim import GROUP_USES
+from fairjax.columns.roles import Roles
+from fairjax.encoder.model import Model
 from fairjax.messages import Note
+from fairjax.statement import Statement
+from fairjax.statement.disclosure import public_cross_table
+from fairjax.statement.scope import GROUP_USES
 
-FORMAT = 2
+FORMAT = 3
 MEASURED = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "flip_rate")
+OF_POINT = ("point", "method", "multiplier", "status", "sigma", "train_distance")
+# Every certificate has these keys. They are null for a release that has no model.
+ABOUT = ("held_out_rows", "target", "targets", "levels", *OF_POINT, "points", "measured", "trained_on")
 
 
 def path_beside(release: Path) -> Path:
     return release.with_name(f"{release.name}.certificate.json")
 
 
-def certificate(watch: Watch, notes: Iterable[Note], **files: dict[str, Any] | None) -> dict[str, Any]:
-    """For the rows that `watch` has seen. `files` describe the `release`, the `input` and the `model`."""
-    model, claim = watch.model, watch.claim
-    row, roles = model.points[watch.point], model.columns.roles
-    targets = [{"column": target.column, "positive": target.positive} for target in roles.targets]
+def certificate(
+    statement: Statement, notes: Iterable[Note], release: dict[str, Any], about: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`release` describes the rows that it is for, and `about` holds any further keys."""
+    scope, ledger = statement.scope, statement.ledger
+    covered = ledger and dict(zip(scope.groups, ledger.covered.tolist(), strict=True))
     return {
         "format": FORMAT,
         "fairjax": fairjax.__version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "statement": claim.sentence,
-        "certified": not claim.obstacle,
-        "basis": claim.basis,
-        "certified_gap": claim.certified_gap,
-        "certified_ratio": None if claim.obstacle else plain(claim.ratio),
-        "criterion": claim.criterion,
-        "confidence": plain(claim.confidence),
-        "budget": model.budget._asdict(),
-        "groups": list(model.held_out),
-        "held_out_rows": None if claim.counted else model.held_out,
-        "rows_by_group": watch.rows_by_group,
-        "cross_table": watch.cross_table,
-        "target": next(iter(targets), None),
-        "targets": targets,
-        **{"given": claim.given, "person": roles.person, "weight": roles.weight},
-        "reads_group": model.encoder.needs_group,
-        "levels": int(row["levels"]) if row["levels"] > 0 else None,
-        **{name: plain(row[name]) for name in ("point", "method", "multiplier", "status", "sigma", "train_distance")},
-        "points": len(model.points),
-        "measured": {name: plain(row[name]) for name in MEASURED},
+        "statement": statement.sentence,
+        "certified": not statement.obstacle,
+        "budget_met": statement.budget_met,
+        "basis": statement.basis,
+        "certified_gap": statement.certified_gap,
+        "certified_ratio": None if statement.obstacle else plain(statement.ratio),
+        "criterion": scope.criterion,
+        "confidence": plain(statement.confidence),
+        "budget": scope.budget._asdict(),
+        "groups": list(statement.groups),
+        "rows_by_group": ledger and {"covered": covered, **ledger.reasons},
+        "cross_table": public_cross_table(statement),
+        **{"given": scope.given, "person": scope.person, "weight": scope.weight},
+        "reads_group": scope.group_use == "read",
         "scope": {
-            "covers": claim.covers,
-            "does_not_cover": list(claim.not_covered),
-            "group": GROUP_USES[claim.group_use],
+            "covers": statement.covers,
+            "does_not_cover": list(statement.not_covered),
+            "group": GROUP_USES[scope.group_use],
         },
-        **files,
-        "trained_on": model.origin,
+        "release": release,
+        **dict.fromkeys(ABOUT),
+        **about,
         "warnings": list(dict.fromkeys(note.public for note in notes if note.public)),
+    }
+
+
+def about_targets(roles: Roles) -> dict[str, Any]:
+    targets = [{"column": target.column, "positive": target.positive} for target in roles.targets]
+    return {"target": next(iter(targets), None), "targets": targets}
+
+
+def about_model(model: Model, point: int) -> dict[str, Any]:
+    """The keys that say which encoder made a release."""
+    found = model.points[point]
+    return about_targets(model.columns.roles) | {
+        "held_out_rows": None if found.statement.counted else model.held_out,
+        "levels": found.levels or None,
+        **{name: plain(getattr(found, name)) for name in OF_POINT},
+        "points": len(model.points),
+        "measured": {name: plain(found.figures[name]) for name in MEASURED},
+        "trained_on": model.origin,
     }
 
 
@@ -67,5 +87,5 @@ def to_bytes(certificate: dict[str, Any]) -> bytes:
 
 
 def plain(value: Any) -> Any:
-    """A table's cell as a JSON value: a figure that does not apply is null."""
+    """A figure as a JSON value: one that does not apply is null."""
     return None if pd.isna(value) else value.item() if isinstance(value, np.generic) else value

@@ -1,29 +1,37 @@
 """Turning rows into the representation that may be handed over."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.checks.drift import Drift
-from fairjax.checks.holding import Watch
-from fairjax.checks.points import RELEASED_BEFORE, point_notes, rows_digest
+from fairjax.checks.exposure import Exposure
+from fairjax.checks.points import known_rows_notes, point_notes
 from fairjax.encoder.model import Model
 from fairjax.messages import Note
 from fairjax.release.ids import Ids
 from fairjax.release.noise import add_noise, fresh_noise, keyed_noise
+from fairjax.release.people import People
 from fairjax.sample import Sample, one_hot
+from fairjax.statement import Statement
+from fairjax.statement.recount import Recount
 
 
-class Release:
-    """One release from one point, drawn a chunk at a time. It remembers the ids and the look of the rows so far."""
+class Drawing:
+    """New rows' way through one point of a model, a chunk at a time, and what can then be said of them.
 
-    def __init__(self, model: Model, point: int) -> None:
-        self.model, self.point = model, point
-        self.watch = Watch(model, point)
-        self._digest = 0
+    `max_gap` takes the place of the model's own budget for the gap.
+    """
+
+    def __init__(self, model: Model, point: int, max_gap: float | None = None) -> None:
+        self.model, self.point, saved = model, point, model.points[point].statement
+        if max_gap is not None:
+            saved = replace(saved, scope=replace(saved.scope, budget=model.budget._replace(max_gap=max_gap)))
+        self._saved, self._recount, self._people = saved, Recount(saved), People(saved, model.columns.roles)
         self._drift, self._ids = Drift(model.columns.schema, model.profile), Ids(model.exact_keys)
+        self._exposure, self._known = Exposure(), np.zeros(3, np.uint64)
 
     def draw(
         self,
@@ -31,20 +39,22 @@ class Release:
         source: str,
         ids: pd.Series | None = None,
         kept: pd.DataFrame | None = None,
-        familiar: np.ndarray | None = None,
+        encoded: np.ndarray | None = None,
     ) -> np.ndarray:
         """The rows' representation: levels as integers, and anything else in float64.
 
         With `ids`, an unchanged person always gets the same noise. `kept` is what goes out beside the representation.
-        `familiar` is the encoded features, if they hold nothing new; the frame then needs only the other columns.
+        Features that hold nothing new may come `encoded`; the frame then needs only the other columns.
         """
-        rows = self.model.rows_of(frame, source, familiar)
+        rows = self.model.rows_of(frame, source, encoded)
         output = self.model.output(rows, self.point, source)
         keys = None if ids is None or not np.any(output.sigma) else self._ids.keys(ids, frame, source)
-        self._drift.add(rows.x, frame if familiar is None else None)
-        if self.model.digest is not None:
-            self._digest = (self._digest + rows_digest(rows.x)) % 2**64
-        self.watch.add(frame, source, output, kept)
+        self._drift.add(rows.x, frame if encoded is None else None)
+        if self.model.fingerprint:
+            self._known += self.model.fingerprint.tally(rows.x)
+        if read := self._people.read(frame, source):
+            self._recount.add(output, *read, complete=self._people.complete)
+            self._exposure.add(read[0], kept)
         y = self._noisy(output, rows, keys)
         return self.model.columns.schema.decode(y).to_numpy() if self.model.in_input_units else y
 
@@ -59,14 +69,18 @@ class Release:
         noise = keyed_noise(self.model.secret, self.point, keys, np.hstack(read), output.values.shape[1])
         return add_noise(output.values, output.sigma, noise)
 
-    def notes(self, source: str, *, shuffled: bool = False) -> Iterator[Note]:
-        """All that is known against the release, once every row is drawn."""
-        yield from self.model.lasting_notes
-        yield from point_notes(self.model, self.point)
-        if self._digest == self.model.digest:
-            yield RELEASED_BEFORE(source=source)
-        yield from self._ids.notes
-        yield from self._drift.novelties(source)
-        if not self.model.claim(self.point).counted:
-            yield from self._drift.shifts(source, checked=self.watch.checks_bound)
-        yield from self.watch.notes(source, shuffled=shuffled)
+    def result(self, source: str, *, shuffled: bool = False, sha256: str | None = None) -> tuple[Statement, list[Note]]:
+        """Once every row is drawn: what holds of them, and all that is known against their release.
+
+        `sha256` is that of their file, if they have one.
+        """
+        model, people = self.model, self._people
+        recount = self._recount if people.readable else Recount(self._saved)
+        statement, against = recount.result(source, people.strata)
+        notes = [*model.lasting_notes, *point_notes(model, self.point), *self._ids.notes]
+        if statement.counted or sha256:  # a pipeline passes its training rows through its encoder as a matter of course
+            notes += known_rows_notes(model, self.point, source, self._known, sha256)
+        notes += self._drift.novelties(source)
+        notes += () if statement.counted else self._drift.shifts(source, checked=recount.checks_bound)
+        notes += (*against, *people.notes(source, statement))
+        return statement, [*notes, *self._exposure.notes(statement.gap, in_order=not shuffled)]

@@ -1,23 +1,44 @@
-"""A sweep's folder of results. Writing to it never loses what an earlier sweep left there."""
+"""A run's folder of results. Writing to it never loses what an earlier run left there."""
 
 import hashlib
 import os
-import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from fairjax.datasets.downloads import sha256_of
 from fairjax.encoder.model import Model
 from fairjax.errors import InputError
-from fairjax.files import atomic_write
+from fairjax.files import atomic_write, locked, remove, together
 from fairjax.messages import option
 
-MODEL = "model.fairjax"
-RESULTS = ("curve.csv", "curve.png", "report.html", MODEL)
-RELEASE = ("release.csv", "release.csv.certificate.json")
+MODEL, REPORT = "model.fairjax", "report.html"
+RESULTS = ("curve.csv", "curve.png", REPORT, MODEL)
+RELEASES = ("release.csv",)
+RELEASE_FILES = tuple(name + end for name in RELEASES for end in (".certificate.json", ""))
 CHECKPOINTS = "checkpoint.fairjax.d"
+
+
+@contextmanager
+def reserved(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. If nothing is written, no folder is left that was not there before."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(folder / "fairjax", wait=False))
+            except TimeoutError:
+                raise InputError(
+                    f"another run is writing to the folder {folder}. Wait for it, or choose another {option.out}."
+                ) from None
+            yield
+    finally:
+        with suppress(OSError):  # not empty
+            for path in made:
+                path.rmdir()
 
 
 def check_writable(folder: Path) -> None:
@@ -47,16 +68,23 @@ def model_bytes(folder: Path, model: Model) -> bytes:
     return _with_earlier_secret(model, folder / MODEL).to_bytes()
 
 
-def write_results(folder: Path, files: Mapping[str, bytes]) -> Path | None:
-    """Write the `files`, the model among them. Returns the folder to which a different earlier result was copied."""
+def write_results(folder: Path, files: Mapping[str, bytes], release: tuple[str, str] | None = None) -> Path | None:
+    """Write a run's `files`. Returns the folder to which different earlier results were copied.
+
+    `release` is the name and SHA-256 of a release that is written together with them. No result of an earlier run is
+    left beside a release.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    kept = _keep_earlier(folder, files[MODEL])
-    with ExitStack() as stack:  # every file is complete before the first one takes its place
+    new = {MODEL: hashlib.sha256(files[MODEL]).hexdigest() if MODEL in files else ""}
+    new |= dict.fromkeys(RELEASES, "") | dict([release]) if release else {}
+    outdated = [name for name in (*RELEASE_FILES, *RESULTS) if name not in (*files, release[0])] if release else []
+    kept = _keep_earlier(folder, new)
+    with together():
+        for name in outdated:
+            remove(folder / name)
         for name, content in files.items():
-            file = stack.enter_context(atomic_write(folder / name, private=name == MODEL))
-            file.write(content)
-            file.flush()
-    shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+            with atomic_write(folder / name, private=name == MODEL) as file:
+                file.write(content)
     return kept
 
 
@@ -74,13 +102,17 @@ def _with_earlier_secret(model: Model, path: Path) -> Model:
     )
 
 
-def _keep_earlier(folder: Path, new: bytes) -> Path | None:
-    """Releases already made depend on the earlier model, which no sweep can make again: its secret is random."""
-    if not (folder / MODEL).is_file() or (old := (folder / MODEL).read_bytes()) == new:
+def _keep_earlier(folder: Path, new: Mapping[str, str]) -> Path | None:
+    """Copy the results if a file will change that no run can make again, as a model's secret is random.
+
+    `new` has the SHA-256 that each such file will have.
+    """
+    old = {name: sha256_of(folder / name) for name in new if (folder / name).is_file()}
+    if old.items() <= new.items():
         return None
-    kept = folder / "earlier" / hashlib.sha256(old).hexdigest()[:12]
+    kept = folder / "earlier" / hashlib.sha256("".join(old.values()).encode()).hexdigest()[:12]
     kept.mkdir(parents=True, exist_ok=True)
-    for name in (*RESULTS, *RELEASE):
+    for name in (*RESULTS, *RELEASE_FILES):
         if (folder / name).is_file():
             with atomic_write(kept / name, private=name == MODEL) as file:
                 file.write((folder / name).read_bytes())

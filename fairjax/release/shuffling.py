@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,19 @@ import pyarrow as pa
 PILES = 64
 
 
-def shuffled(chunks: Iterable[pd.DataFrame], folder: Path) -> Iterator[pd.DataFrame]:
+def shuffled(chunks: Iterable[pd.DataFrame], folder: Path | None) -> Iterator[pd.DataFrame]:
     """The same rows in a uniformly random order that comes from the operating system.
 
     Rows are dealt at random into piles, in nameless files under `folder`, and each pile is then shuffled in memory.
+    A lone chunk is shuffled as it is.
     """
-    rng = np.random.default_rng()
+    rng, chunks = np.random.default_rng(), iter(chunks)
+    first = list(islice(chunks, 2))
+    if len(first) == 1:
+        yield first[0].take(rng.permutation(len(first[0])))
+        return
+    chunks = chain(first, chunks)
+    del first
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(PILES)]
         writers: list[pa.RecordBatchStreamWriter] = []

@@ -12,9 +12,11 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from fairjax.evaluation.point import Picture
+from fairjax.evaluation.verdict import gap_column
+from fairjax.report import phrases
 from fairjax.report.plots import CROSS, SURROUND, tidy
-from fairjax.report.subject import Subject
 from fairjax.report.words import COLORS, LABELS, utility_column
+from fairjax.workflow.run import Run
 
 WIDTH = 8.6  # inches, at which the page shows a chart's text a little smaller than its own
 DOTS, BINS, FEWEST_FOR_DENSITY = 1000, 100, 20
@@ -32,17 +34,17 @@ def svg(figure: Figure, name: str) -> Markup:
     return Markup(NEEDLESS.sub("", document[document.index("<svg") :]))
 
 
-def trade_off(subject: Subject) -> Figure | None:
+def trade_off(run: Run) -> Figure | None:
     """Usefulness against the stated and the measured gap, beside the raw columns. None if no point has figures."""
-    table, utility = subject.result.table, utility_column(subject.result.table, "auc")
+    table, utility = run.table, utility_column(run.table, "auc")
     if table[utility].isna().all():
         return None
     figure = Figure(figsize=(WIDTH, 3.0))
     ax = figure.add_axes(
         (0.085, 0.165, 0.6, 0.8), xlabel="Gap between groups (lower is fairer)", ylabel=LABELS[utility]
     )
-    _points(ax, subject, utility)
-    _landmarks(ax, subject, utility)
+    _points(ax, run, utility)
+    _landmarks(ax, run, utility)
     ax.set_xlim(left=0)
     tidy(ax)
     if ax.get_legend_handles_labels()[0]:
@@ -75,35 +77,37 @@ def by_group(picture: Picture, dim: int) -> Figure:
     return figure
 
 
-def _measured(subject: Subject, figures: Any) -> Any:
+def _measured(run: Run, figures: Any) -> Any:
     """The model's gap or, without a target, the smallest gap that explains the attacker's accuracy."""
-    groups = len(subject.result.groups)
-    if subject.target:
-        return figures.get(subject.gap, np.nan)
+    groups = len(run.data.groups)
+    if phrases.targets(run):
+        return figures.get(gap_column(run.statement.scope), np.nan)
     return np.maximum((groups * figures.get("attacker_accuracy", np.nan) - 1) / (groups - 1), 0.0)
 
 
-def _points(ax: Axes, subject: Subject, utility: str) -> None:
-    table, whose = subject.result.table, "one model" if subject.target else "the best attacker"
-    stated = table["certified_gap"].where((table["certified_gap"] < 1) & subject.bounded)
-    table = table.assign(stated=stated, measured=_measured(subject, table), y=table[utility])
-    series = (("stated", f"{subject.stated} gap: any model", "o"), ("measured", f"Measured gap: {whose}", "s"))
+def _points(ax: Axes, run: Run, utility: str) -> None:
+    table, whose = run.table, "one model" if phrases.targets(run) else "the best attacker"
+    stated = table["certified_gap"].where((table["certified_gap"] < 1) & (not run.statement.obstacle))
+    table = table.assign(stated=stated, measured=_measured(run, table), y=table[utility])
+    series = (("stated", f"{phrases.stated(run)} gap: any model", "o"), ("measured", f"Measured gap: {whose}", "s"))
     for (gap, label, marker), color in zip(series, COLORS, strict=False):
         ok = table[table["status"] == "ok"].dropna(subset=gap).sort_values([gap, "y"])
         _line(ax, ok[gap], ok["y"], label, color=color, marker=marker, markersize=4.5)
     table["x"] = table["stated"].fillna(table["measured"])
     collapsed, chosen = table[table["status"] == "collapsed"], table[table["chosen"]]
     _line(ax, collapsed["x"], collapsed["y"], "Keeps nothing useful", color=FAINT, **CROSS)
-    _line(ax, chosen[["x", "measured"]], chosen[["y", "y"]], f"Chosen: point {subject.point}", **SURROUND)
+    _line(
+        ax, chosen[["x", "measured"]], chosen[["y", "y"]], f"Chosen: point {run.shown and run.shown.point}", **SURROUND
+    )
 
 
-def _landmarks(ax: Axes, subject: Subject, utility: str) -> None:
+def _landmarks(ax: Axes, run: Run, utility: str) -> None:
     """The raw columns and the budget."""
-    gap, useful = _measured(subject, subject.raw), subject.raw.get(utility, np.nan)
+    gap, useful = _measured(run, run.raw_figures), run.raw_figures.get(utility, np.nan)
     _line(ax, gap, useful, "Raw columns", color=RAW, marker="D", linestyle="none")
     if np.isnan(useful) and np.isfinite(gap):
         ax.axvline(gap, color=RAW, linestyle=":", label="Raw columns")
-    if budget := subject.result.budget.max_gap:
+    if budget := run.plan.budget.max_gap:
         ax.axvline(budget, color=BUDGET, linestyle="--", linewidth=1.2, label=f"Budget: {budget:g}")
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 from fairjax import __version__
 from fairjax.certificate.gaussian import attacker_limit
 from fairjax.checks.subgroups import FEWEST_ROWS
-from fairjax.evaluation.claim import GROUP_USES
+from fairjax.evaluation.verdict import gap_column
 from fairjax.messages import count
-from fairjax.report import charts, page_tables, words
-from fairjax.report.subject import Subject, favourable
-from fairjax.workflow.result import Result
+from fairjax.report import charts, page_tables, phrases, words
+from fairjax.statement.scope import GROUP_USES
+from fairjax.workflow.run import Run
 
 MODELS = {
     "logistic": "a logistic regression",
@@ -23,11 +23,21 @@ MODELS = {
 }
 
 
-def render(result: Result) -> str:
+def render(run: Run) -> str:
     """The whole page."""
-    subject = Subject(result)
+    statement, point, targets = run.statement, run.shown, phrases.targets(run)
     return _template().render(
-        subject=subject, result=result, claim=result.claim, row=subject.row, raw=subject.raw, detail=subject.detail
+        run=run,
+        statement=statement,
+        scope=statement.scope,
+        bounded=not statement.obstacle,  # a void bound is still among the points' figures, but is not shown as one
+        gap=gap_column(statement.scope),
+        point=point,
+        detail=point and point.detail,
+        raw=run.raw_figures,
+        targets=targets,
+        target=next(iter(targets), None),
+        features=phrases.features(run),
     )
 
 
@@ -35,12 +45,13 @@ def render(result: Result) -> str:
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("fairjax.report")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    formats = (words.figure, words.percent, words.upper_bound, words.lower_bound, favourable)
+    formats = (words.figure, words.percent, words.upper_bound, words.lower_bound, phrases.favourable)
     environment.filters |= {function.__name__: function for function in formats} | {"short": "{:.4g}".format}
     environment.tests["known"] = pd.notna
     environment.globals |= {
         "version": __version__,
         "charts": charts,
+        "say": phrases,
         "tables": page_tables,
         "count": count,
         "attacker_limit": attacker_limit,

@@ -10,12 +10,15 @@ from fairjax.certificate.counted import counted_gap, counted_ratio
 from fairjax.checks.subgroups import Subgroup
 from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.metrics import Performance
+from fairjax.evaluation.point import Detail
 from fairjax.evaluation.selection_rates import Regrouped, Selection
 from fairjax.evaluation.sizes import SMALL_GROUP
+from fairjax.evaluation.verdict import gap_column
 from fairjax.messages import count
-from fairjax.report.subject import Subject
+from fairjax.report import phrases
 from fairjax.report.words import LABELS, UNDEFINED, figure, lower_bound, percent, upper_bound, utility_column
 from fairjax.workflow.cautions import FOUR_FIFTHS
+from fairjax.workflow.run import Run
 
 WIDEST = 8  # columns of figures that fit on paper
 SHOWN_CLASSES = 12
@@ -64,30 +67,31 @@ class PageTable(NamedTuple):
             yield PageTable(self.corner, self.columns[block], rows, "" if at[0] else self.caption)
 
 
-def comparison(subject: Subject) -> PageTable:
+def comparison(run: Run) -> PageTable:
     """One model's figures on the output beside one's on the raw columns."""
-    row, raw, targets = subject.row, subject.raw, subject.result.targets
+    assert run.shown is not None
+    row, raw, targets, gap = run.shown.figures, run.raw_figures, phrases.targets(run), gap_column(run.statement.scope)
     sides = [row, raw] if raw else [row]
-    names = [name for name in MEANINGS if pd.notna(row[name]) or (name == subject.gap and targets)]
+    names = [name for name in MEANINGS if pd.notna(row[name]) or (name == gap and targets)]
     rows = [
-        Row(Cell(LABELS[name], MEANINGS[name]), [_with_interval(subject, side, name) for side in sides])
+        Row(Cell(LABELS[name], MEANINGS[name]), [_with_interval(run, side, name) for side in sides])
         for name in names
-        if name != "measured_gap" or name == subject.gap
+        if name != "measured_gap" or name == gap
     ]
     for number, target in enumerate(targets[1:], 1):
         for name in ("auc", "accuracy", "r2", "dp_gap"):
             if pd.notna(row[f"{name}_{number}"]):
                 cells = [Cell(figure(side.get(f"{name}_{number}"))) for side in sides]
                 rows.append(Row(Cell(f"{LABELS[name]} for “{target.column}”"), cells))
-    return PageTable("", _sides(subject, bool(raw)), rows)
+    return PageTable("", _sides(run, bool(raw)), rows)
 
 
-def cutoffs(subject: Subject) -> PageTable:
+def cutoffs(run: Run) -> PageTable:
     """Each group's selection rate at each cut-off, and how far apart the rates are."""
-    found = subject.result.evidence.cutoffs
+    found = run.evidence.cutoffs
     rows = [
         Row(_group(name, found[0].released.rows[group]), [_rate(cut.released, cut.raw, group) for cut in found])
-        for group, name in enumerate(subject.result.groups)
+        for group, name in enumerate(run.data.groups)
     ]
     sides = [(cut.released, cut.raw) for cut in found]
     rest = [(_rest(released), raw and _rest(raw)) for released, raw in sides]
@@ -97,48 +101,51 @@ def cutoffs(subject: Subject) -> PageTable:
         Row(Cell("Gap", "highest − lowest"), gaps),
         Row(Cell("Ratio of those not selected", "if selection is adverse"), [_ratios(*pair) for pair in rest]),
     ]
-    if subject.row["sigma"] > 0:
+    if _detail(run).sigma > 0:
         rows.append(Row(Cell("Two draws disagree"), [Cell(percent(cut.flip_rate)) for cut in found]))
     return PageTable("Share of everybody selected", [percent(cut.released.share) for cut in found], rows)
 
 
-def decisions(subject: Subject) -> PageTable:
+def decisions(run: Run) -> PageTable:
     """What the model's own decisions come to in each group."""
-    assert subject.detail is not None
-    baseline, titles = subject.result.baseline, _measures(subject)
-    ours, theirs = _by_cell(subject.detail.performance), _by_cell(baseline.performance if baseline else None)
-    shown = percent if subject.result.targets[0].labels else figure
+    baseline, titles = run.raw, _measures(run)
+    ours, theirs = _by_cell(_detail(run).performance), _by_cell(baseline.performance if baseline else None)
+    shown = percent if phrases.targets(run)[0].labels else figure
 
     def cell(key: tuple[str, int, int]) -> Cell:
         if key not in ours or pd.isna((rate := ours[key]).value):
             return Cell(UNDEFINED)
-        interval = "" if subject.counted or pd.isna(rate.low) else f"{shown(rate.low)} to {shown(rate.high)}"
+        interval = "" if run.statement.counted or pd.isna(rate.low) else f"{shown(rate.low)} to {shown(rate.high)}"
         return Cell(shown(rate.value), interval, shown(theirs[key].value) if key in theirs else "")
 
-    sizes = [rows.train if subject.counted else rows.held_out for rows in subject.result.group_rows]
+    sizes = run.rows.group_sizes
     rows = [
         Row(_group(name, sizes[group]), [cell((*measure, group)) for measure in titles])
-        for group, name in enumerate(subject.result.groups)
+        for group, name in enumerate(run.data.groups)
     ]
     ratios = [_decided_ratio(ours, label) if measure == "predicted" else Cell("") for measure, label in titles]
     last = [Row(Cell("Ratio", "lowest ÷ highest"), ratios, strong=True)] if any(cell.text for cell in ratios) else []
     return PageTable("Group", list(titles.values()), rows + last)
 
 
-def cross_tables(subject: Subject) -> list[PageTable]:
+def cross_tables(run: Run) -> list[PageTable]:
     """The people at each level, for each stratum. If they are too many to print, those with the largest gaps."""
-    counts, detail = subject.result.cross_table, subject.detail
-    assert counts is not None
-    assert detail is not None
+    assert run.statement.ledger is not None
+    counts, detail, scope, strata = run.statement.ledger.table, _detail(run), run.statement.scope, strata_with_rows(run)
     used = np.flatnonzero(counts.sum(axis=(0, 1)))
     levels = ["Level " + ", ".join(map(str, np.unravel_index(code, (detail.levels,) * detail.dim))) for code in used]
-    groups = [subject.result.groups[code] for code in subject.result.assessment.test.cells.group_labels]
-    worst = np.argsort([-counted_gap(stratum[None]) for stratum in counts], kind="stable")
+    groups = list(scope.groups)
+    worst = strata[np.argsort([-counted_gap(counts[[at]]) for at in strata], kind="stable")]
     shown = np.sort(worst[: MOST_CELLS // (len(groups) * len(used))])
-    return [_cross_table(counts[at][:, used], groups, levels, subject.result.strata[at]) for at in shown]
+    return [_cross_table(counts[at][:, used], groups, levels, scope.strata[at]) for at in shown]
 
 
-def regrouped(subject: Subject, part: Regrouped) -> PageTable:
+def strata_with_rows(run: Run) -> np.ndarray:
+    assert run.statement.ledger is not None
+    return np.flatnonzero(run.statement.ledger.rows.any(axis=(1, 2)))
+
+
+def regrouped(run: Run, part: Regrouped) -> PageTable:
     """Selection rates by the values that a column had before they were merged or cut."""
     sides = [part.released, part.raw] if part.raw else [part.released]
     rows = [
@@ -148,17 +155,17 @@ def regrouped(subject: Subject, part: Regrouped) -> PageTable:
     ends = [(side.rates, side.extremes(SMALL_GROUP)) for side in sides]
     ratios = [_ratio(rates[pair[0]] / rates[pair[1]] if pair else np.nan) for rates, pair in ends]
     rows.append(Row(Cell("Ratio", "lowest ÷ highest, of those large enough"), ratios, strong=True))
-    return PageTable(f"Original values of “{part.column}”", _sides(subject, bool(part.raw)), rows)
+    return PageTable(f"Original values of “{part.column}”", _sides(run, bool(part.raw)), rows)
 
 
-def subgroup(subject: Subject, found: Subgroup) -> PageTable:
+def subgroup(run: Run, found: Subgroup) -> PageTable:
     """Two groups within one part of the population."""
     shown = percent if found.unit == 1 else figure
-    titles = [*_sides(subject, raw=True), "True outcomes"]
+    titles = [*_sides(run, raw=True), "True outcomes"]
     pairs = {title: pair for title, pair in zip(titles, (found.released, found.raw, found.truth), strict=True) if pair}
     rows = [
         Row(
-            _group(subject.result.groups[group], found.rows[side]),
+            _group(run.data.groups[group], found.rows[side]),
             [Cell(shown(pair[side]), bar=pair[side] if found.unit == 1 else np.nan) for pair in pairs.values()],
         )
         for side, group in enumerate(found.groups)
@@ -168,59 +175,53 @@ def subgroup(subject: Subject, found: Subgroup) -> PageTable:
     return PageTable("Group", list(pairs), [*rows, Row(Cell("Gap"), gaps, strong=True)], f"Where {found.description}")
 
 
-def group_sizes(subject: Subject) -> PageTable:
-    columns = ["Rows"] if subject.counted else ["Training rows", "Validation rows", "Held-out rows"]
+def group_sizes(run: Run) -> PageTable:
+    splits = run.data.train, run.data.validation, run.data.test
+    columns = ["Rows"] if run.statement.counted else ["Training rows", "Validation rows", "Held-out rows"]
     rows = [
         Row(Cell(name, flag=_too_few(sizes[len(columns) - 1])), [Cell(f"{size:,}") for size in sizes[: len(columns)]])
-        for name, sizes in zip(subject.result.groups, subject.result.group_rows, strict=True)
+        for name, *sizes in zip(run.data.groups, *(part.group_sizes for part in splits), strict=True)
     ]
     return PageTable("Group", columns, rows)
 
 
-def attackers(subject: Subject) -> PageTable:
-    assert subject.detail is not None
-    baseline = subject.result.baseline
-    sides = [subject.detail.attack.scores, *([baseline.attack.scores] if baseline else [])]
+def attackers(run: Run) -> PageTable:
+    baseline = run.raw
+    sides = [_detail(run).attack.scores, *([baseline.attack.scores] if baseline else [])]
     rows = [
         Row(Cell(words.capitalize()), [Cell(figure(scores.get(name))) for scores in sides])
         for name, words in {"table": "a look-up table", **ATTACKERS}.items()
         if any(name in scores for scores in sides)
     ]
-    return PageTable("Attacker", _sides(subject, bool(baseline)), rows)
+    return PageTable("Attacker", _sides(run, bool(baseline)), rows)
 
 
-def bound(subject: Subject) -> PageTable:
+def bound(run: Run) -> PageTable:
     """The terms of the bound for new people, and the two groups that set it."""
-    result, cells = subject.result, subject.result.assessment.test.cells
-    found = result.assessment.bounds[subject.point or 0]
-    assert found is not None
-    assert found.certificate is not None
-    own = found.certificate
-    if found.table is None:  # a Gaussian bound holds codes, and one on a cross-table holds positions
-        pair, stratum = own.pair, result.strata[cells.stratum_labels.index(own.stratum)]
-    else:
-        pair, stratum = (cells.group_labels[own.pair[0]], cells.group_labels[own.pair[1]]), result.strata[own.stratum]
+    own, scope = run.statement.certificate, run.statement.scope
+    assert own is not None
+    stratum = scope.strata[own.stratum or 0] if run.data.coding else None
     first, second = (
-        f"{result.groups[group]} ({count(rows, 'held-out row')})" for group, rows in zip(pair, own.rows, strict=True)
+        f"{scope.groups[group]} ({count(rows, 'held-out row')})" for group, rows in zip(own.pair, own.rows, strict=True)
     )
     terms = {
         "Distance between their outputs (total variation)": figure(own.distance, 4),
         "Allowance for having seen only these rows, and for choosing among the points": figure(own.floor, 4),
         "The point's own bound, rounded up": upper_bound(own.gap),
     }
-    if result.claim.gap < own.gap:
-        terms["The budget, which the point met in a sharper test"] = upper_bound(result.claim.gap)
+    if run.statement.gap < own.gap:
+        terms["The budget, which the point met in a sharper test"] = upper_bound(run.statement.gap)
     rows = [Row(Cell(name), [Cell(value)]) for name, value in terms.items()]
     title = f"Set by {first} and {second}" + (f", where {stratum}" if stratum else "")
     return PageTable(title, ["Gap"], [*rows[:-1], rows[-1]._replace(strong=True)])
 
 
-def points(subject: Subject) -> PageTable:
-    table = subject.result.table
-    figures = dict.fromkeys((subject.gap, "auc", utility_column(table), "attacker_accuracy"))
+def points(run: Run) -> PageTable:
+    table = run.table
+    figures = dict.fromkeys((gap_column(run.statement.scope), "auc", utility_column(table), "attacker_accuracy"))
     columns = [
-        *([("certified_gap", f"{subject.stated} gap", upper_bound)] if subject.bounded else []),
-        *([("certified_ratio", f"{subject.stated} ratio", lower_bound)] if subject.bounded else []),
+        *([("certified_gap", f"{phrases.stated(run)} gap", upper_bound)] if not run.statement.obstacle else []),
+        *([("certified_ratio", f"{phrases.stated(run)} ratio", lower_bound)] if not run.statement.obstacle else []),
         *((name, LABELS[name], figure) for name in figures),
         ("multiplier", "Multiplier", "{:.4g}".format),
         *([("seed", "Seed", str)] if table["seed"].any() else []),
@@ -237,8 +238,14 @@ def points(subject: Subject) -> PageTable:
     return PageTable("Point", [title for _, title, _ in columns], rows)
 
 
-def _sides(subject: Subject, raw: bool) -> list[str]:
-    return [subject.output.capitalize(), "Raw columns"][: 1 + raw]
+def _detail(run: Run) -> Detail:
+    assert run.shown is not None
+    assert run.shown.detail is not None
+    return run.shown.detail
+
+
+def _sides(run: Run, raw: bool) -> list[str]:
+    return [phrases.output(run).capitalize(), "Raw columns"][: 1 + raw]
 
 
 def _too_few(rows: int) -> str:
@@ -249,11 +256,11 @@ def _group(name: str, rows: int) -> Cell:
     return Cell(name, count(rows, "row"), flag=_too_few(rows))
 
 
-def _with_interval(subject: Subject, figures: dict[str, Any], name: str) -> Cell:
+def _with_interval(run: Run, figures: dict[str, Any], name: str) -> Cell:
     """A count is of the very rows that it is about, so it has no interval."""
     low, high = (figures.get(f"{name}_{end}") for end in ("low", "high"))
     return Cell(
-        figure(figures.get(name)), "" if subject.counted or pd.isna(low) else f"{figure(low)} to {figure(high)}"
+        figure(figures.get(name)), "" if run.statement.counted or pd.isna(low) else f"{figure(low)} to {figure(high)}"
     )
 
 
@@ -302,8 +309,8 @@ def _by_cell(performance: Performance | None) -> dict[tuple[str, int, int], Any]
     return {(rate.measure, rate.label, rate.group): rate for rate in rates}
 
 
-def _measures(subject: Subject) -> dict[tuple[str, int], str]:
-    target = subject.result.targets[0]
+def _measures(run: Run) -> dict[tuple[str, int], str]:
+    target = phrases.targets(run)[0]
     if not target.labels:
         return {
             ("mean", -1): "Mean prediction, in standard deviations from the target's mean",

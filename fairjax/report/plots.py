@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from fairjax.errors import InputError
-from fairjax.evaluation.assessment import COLUMNS
-from fairjax.evaluation.bounds import COUNTED
+from fairjax.evaluation.results import COLUMNS
 from fairjax.report.words import COLORS, LABELS, measured_gap, utility_column
+from fairjax.statement import COUNTED
 
 MARKERS = "os^Dv"
 SURROUND: dict[str, Any] = {"marker": "o", "markersize": 13, "fillstyle": "none", "color": "k", "linestyle": "none"}

@@ -7,12 +7,11 @@ from fairjax.columns.preparing import prepare
 from fairjax.columns.roles import Rows, Task
 from fairjax.evaluation.attack import ATTACKERS, Attack
 from fairjax.evaluation.auditing import audit_rows
-from fairjax.evaluation.bounds import Rules
+from fairjax.evaluation.metrics import Criteria
 from fairjax.evaluation.sizes import small_groups
 from fairjax.messages import Alerts, Kind
 from fairjax.reading import Table
 from fairjax.release.certificate_file import plain
-from fairjax.workflow.swept import group_sizes
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy")
 BLIND_MARGIN = 0.1  # an attack with more sampling error than this could miss a plain leak
@@ -22,11 +21,11 @@ NOT_ATTACKED = Kind("not-attacked", "Column {column!r} was not attacked: {reason
 def audit(table: Table, task: Task, *, distinct_people: bool = False) -> dict[str, Any]:
     """Attack every column but the groups and the target, and say in words whether they leak. JSON-safe."""
     data, alerts = prepare(Rows(table.frame, table.source), task, validation=0), Alerts()
-    held = group_sizes(data.test)
+    held = data.test.group_sizes
     unread = [NOT_ATTACKED(column=name, reason=reason) for name, reason in data.left_out.items()]
     alerts.tell((*table.notes, *data.notes, *unread, *small_groups(data.groups, held)))
     alerts.tell(() if distinct_people else copies_among((data.train, data.test), data.groups))
-    found = audit_rows(data.train, data.test, data.layout, Rules())
+    found = audit_rows(data.train, data.test, data.layout, Criteria())
     leaks = True if found.attack.leaks else None if found.attack.margin > BLIND_MARGIN else False
     return {
         "leaks": leaks,

@@ -6,38 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from fairjax.checks.subgroups import Subgroup
-from fairjax.evaluation.claim import Claim
 from fairjax.evaluation.metrics import wilson
 from fairjax.evaluation.selection_rates import Selection
 from fairjax.evaluation.sizes import SMALL_GROUP
 from fairjax.messages import quote, round_down
-from fairjax.workflow.result import Evidence
+from fairjax.statement import Scope
+from fairjax.workflow.evidence import Evidence
 
 FOUR_FIFTHS = 0.8
 SURE = 0.95  # the confidence of the two intervals that must lie apart
 
 
 class Shortfall(NamedTuple):
-    """Two groups' selection rates that fail the four-fifths rule, when this `share` of everybody is selected."""
+    """Two groups' selection rates whose ratio is under four fifths, when this `share` of everybody is selected."""
 
     ratio: float
     share: float
     words: str
 
 
-def cautions(evidence: Evidence, claim: Claim) -> Iterator[str]:
+def cautions(evidence: Evidence, scope: Scope) -> Iterator[str]:
     """The worst subgroup, original values that are far apart, and the worst cut-off: each only if it is large."""
     if evidence.subgroups and evidence.subgroups[0].large:
-        yield _who_pays(evidence.subgroups[0], claim.groups)
+        yield _who_pays(evidence.subgroups[0], scope.groups)
     for part in evidence.regrouped:
         if found := _shortfall(part.released, part.names):
             yield (
                 f"The statement is about the merged groups. Among the original values of {quote(part.column)}, "
                 f"{found.words}."
             )
-    shortfalls = filter(None, (_shortfall(cut.released, claim.groups) for cut in evidence.cutoffs))
-    if claim.criterion == "parity" and not claim.given and (found := min(shortfalls, default=None)):
-        yield f"The four-fifths rule is not met at every cut-off. Taking the top {found.share:.1%}, {found.words}."
+    shortfalls = filter(None, (_shortfall(cut.released, scope.groups) for cut in evidence.cutoffs))
+    if scope.whole_groups and (found := min(shortfalls, default=None)):
+        yield f"Some cut-offs give a ratio under four fifths. Taking the top {found.share:.1%}, {found.words}."
 
 
 def _shortfall(selection: Selection, names: Sequence[str]) -> Shortfall | None:

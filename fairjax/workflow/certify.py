@@ -9,18 +9,17 @@ from fairjax.certificate import Certificate
 from fairjax.certificate.counted import counted_ratio
 from fairjax.certificate.outputs import LevelOutput
 from fairjax.checks.drift import Drift
-from fairjax.checks.holding import roles_for_bound
-from fairjax.checks.points import point_notes, same_file_notes
-from fairjax.checks.refuting import Refutation, refute
+from fairjax.checks.points import known_rows_notes, point_notes
 from fairjax.columns.division import lacking
 from fairjax.columns.roles import Rows
 from fairjax.encoder.model import Model
 from fairjax.errors import InputError
-from fairjax.evaluation.claim import Claim
 from fairjax.messages import Alerts, Kind, Note, listing, quote, round_up
 from fairjax.reading import Table, notes_on
 from fairjax.release.certificate_file import plain
-from fairjax.workflow.swept import group_sizes
+from fairjax.release.people import roles_for
+from fairjax.statement import Statement
+from fairjax.statement.refutation import Refutation, refute
 
 CERTIFIED_ON = Kind(
     "certified-on", "{source} is the file that the bound was made from, so it is no check of the bound. Use new rows."
@@ -33,56 +32,58 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
     `holds` is false only if a model is shown to exceed the bound, and null if the rows cannot settle it.
     """
     point, source, alerts = model.select(point), table.source, Alerts()
-    claim, roles, names = model.claim(point), roles_for_bound(model, table.frame), list(model.held_out)
+    saved, names = model.points[point].statement, list(model.held_out)
+    roles = roles_for(saved, model.columns.roles, table.frame)
     rows = roles.read(Rows(table.frame, source))
-    present = [name for name, size in zip(names, group_sizes(rows), strict=True) if size]
+    present = [name for name, size in zip(names, rows.group_sizes, strict=True) if size]
     if len(present) < 2:
         found = f"only the group {quote(present[0])}" if present else "none of the model's groups"
         raise InputError(f"{source} has {found}. A gap needs rows of at least two.")
     frame, known = table.frame[rows.groups >= 0], rows.where(rows.groups >= 0)
     features, drift = model.rows_of(frame, source), Drift(model.columns.schema, model.profile)
     drift.add(features.x, frame)
-    checked = refute(claim, model.output(features, point, source), known)
-    fresh = checked.output.certify(checked.cells, 1 - model.plan["confidence"])
-    alerts.tell((*notes_on(table, model.columns.used), *_same_file(model, point, source, sha256)))
+    checked = refute(saved, model.output(features, point, source), known)
+    fresh = checked.output.certify(checked.grouping, 1 - model.plan["confidence"])
+    alerts.tell((*notes_on(table, model.columns.used), *_same_rows(model, point, source, features.x, sha256)))
     alerts.tell((*lacking(roles, Rows(table.frame, source), rows), *model.lasting_notes, *point_notes(model, point)))
     alerts.tell((*drift.shifts(source, checked=True), *drift.novelties(source)))
-    strata = roles.stratum_names(claim.criterion)
-    empty = [" with ".join(filter(None, (names[g], strata[k]))) for k, g in np.argwhere(checked.cells.counts == 0)]
-    holds, verdict = _verdict(claim, fresh, checked, empty)
+    strata = roles.stratum_names(saved.scope.criterion)
+    empty = [" with ".join(filter(None, (names[g], strata[k]))) for k, g in np.argwhere(checked.grouping.counts == 0)]
+    holds, verdict = _verdict(saved, fresh, checked, empty)
     return {
         "holds": holds,
         "verdict": verdict,
         "point": point,
-        "criterion": claim.criterion,
+        "criterion": saved.scope.criterion,
         "confidence": model.plan["confidence"],
-        "saved_gap": claim.gap,
+        "saved_gap": saved.gap,
         "certified_gap": fresh.gap,
         "distance": fresh.distance,
         "floor": fresh.floor,
         "least_gap": checked.least_gap,
-        "ratio": counted_ratio(checked.output.table(checked.cells))
+        "ratio": counted_ratio(checked.output.table(checked.grouping))
         if isinstance(checked.output, LevelOutput)
         else None,
-        "saved_ratio": plain(claim.ratio),
+        "saved_ratio": plain(saved.ratio),
         "reads_group": model.encoder.needs_group,
-        "rows": dict(zip(names, group_sizes(rows), strict=True)),
+        "rows": dict(zip(names, rows.group_sizes, strict=True)),
         "warnings": alerts.words,
     }
 
 
-def _same_file(model: Model, point: int, source: str, sha256: str) -> Iterator[Note]:
-    yield from same_file_notes(model, point, source, sha256)
+def _same_rows(model: Model, point: int, source: str, x: np.ndarray, sha256: str) -> Iterator[Note]:
+    tally = model.fingerprint.tally(x) if model.fingerprint else np.zeros(3)
+    yield from known_rows_notes(model, point, source, tally, sha256)
     if sha256 == model.origin.get("held_out_sha256"):
         yield CERTIFIED_ON(source=source)
 
 
-def _verdict(claim: Claim, fresh: Certificate, checked: Refutation, empty: list[str]) -> tuple[bool | None, str]:
-    saved, own = f"bound of {round_up(claim.gap):g}", f"By themselves they certify {round_up(fresh.gap):g}."
+def _verdict(saved: Statement, fresh: Certificate, checked: Refutation, empty: list[str]) -> tuple[bool | None, str]:
+    bound, own = f"bound of {round_up(saved.gap):g}", f"By themselves they certify {round_up(fresh.gap):g}."
     afresh = f" These rows certify {round_up(fresh.gap):g} for new people like them." if fresh.gap < 1 else ""
-    if claim.counted:
+    if saved.counted:
         return None, f"This model's gap was counted on its own table, and promised nothing for other rows.{afresh}"
-    if claim.gap >= 1:
+    if saved.gap >= 1:
         return None, f"This point has no bound to check.{afresh}"
     if checked.finding:
         return False, (
@@ -90,14 +91,14 @@ def _verdict(claim: Claim, fresh: Certificate, checked: Refutation, empty: list[
             "They are from another population, so sweep again on rows like them."
         )
     if empty:
-        return None, f"These rows cannot tell whether the {saved} holds: they have nobody of {listing(empty, 4)}."
-    if fresh.floor >= claim.gap:
-        return None, f"These rows are too few to check the {saved}. {own} Bring more rows of the smallest groups."
-    if fresh.distance > claim.gap:
+        return None, f"These rows cannot tell whether the {bound} holds: they have nobody of {listing(empty, 4)}."
+    if fresh.floor >= saved.gap:
+        return None, f"These rows are too few to check the {bound}. {own} Bring more rows of the smallest groups."
+    if fresh.distance > saved.gap:
         return None, (
-            f"The {saved} is in doubt: on these rows the groups are {fresh.distance:.3f} apart, though sampling error "
+            f"The {bound} is in doubt: on these rows the groups are {fresh.distance:.3f} apart, though sampling error "
             f"could explain that. {own} Bring more rows, or sweep again on rows like them."
         )
-    if claim.obstacle and fresh.gap > claim.gap:
-        return None, f"The {saved} is void, since {claim.obstacle}, and these rows do not restore it. {own}"
-    return True, f"The {saved} holds on these rows: the groups are {fresh.distance:.3f} apart. {own}"
+    if saved.obstacle and fresh.gap > saved.gap:
+        return None, f"The {bound} is void, since {saved.obstacle}, and these rows do not restore it. {own}"
+    return True, f"The {bound} holds on these rows: the groups are {fresh.distance:.3f} apart. {own}"

@@ -2,24 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from fairjax.columns.division import HOLDOUT, divide
 from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
 from fairjax.encoder.plan import Plan
-from fairjax.messages import Note
 from fairjax.reading import Table, notes_on, retyped
-from fairjax.workflow.swept import Origin
-
-
-class Loaded(NamedTuple):
-    """The first arguments of `sweep`. The table itself is let go, since it is larger than the arrays."""
-
-    data: Splits
-    plan: Plan
-    origin: Origin
-    notes: list[Note]
+from fairjax.workflow.run import Origin
 
 
 def load_tables(
@@ -28,8 +18,11 @@ def load_tables(
     plan: Plan,
     read_test: Callable[[dict[str, Any]], Table] | None = None,
     holdout: float | None = None,
-) -> Loaded:
-    """`read_test` reads the held-out rows, if they have a table of their own, by the conventions that it is given."""
+) -> tuple[Splits, Origin]:
+    """The rows as arrays, so that the table, which is larger, can be let go.
+
+    `read_test` reads the held-out rows, if they have a table of their own, by the conventions that it is given.
+    """
     holdout = (plan.entry.holdout or HOLDOUT) if holdout is None else holdout
     task = replace(task, all_numbers=plan.entry.in_input_units)
     test, first_conventions = read_test(table.conventions) if read_test else None, table.conventions
@@ -41,13 +34,11 @@ def load_tables(
     data = encoded(division.read_from(_rows(table), _rows(test) if test else None))
     # How a column was read may be why it was left out unasked.
     used = (*(data.coding.used if data.coding else ()), *data.left_out)
-    notes = [note for read in (table, test) if read for note in notes_on(read, used)]
+    notes = tuple(note for read in (table, test) if read for note in notes_on(read, used))
     held_out = (
         f"the rows of {test.source}" if test else at_random(holdout, plan.seed, by_person=task.person is not None)
     )
-    return Loaded(
-        data, plan, Origin(table.source, None, held_out, False, table.guesses, conventions=table.conventions), notes
-    )
+    return data, Origin(table.source, None, held_out, False, table.guesses, conventions=table.conventions, notes=notes)
 
 
 def _rows(table: Table) -> Rows:

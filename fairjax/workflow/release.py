@@ -1,123 +1,132 @@
-"""`release`: a table in, and its levels out, with the gap counted on those very rows."""
+"""`release`: a table in, and what stands in for it out, with the gap counted on those very rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from fairjax.base import Batch
-from fairjax.certificate.outputs import output_of
 from fairjax.checks import guards
 from fairjax.checks.before_training import table_notes
-from fairjax.checks.holding import Watch
-from fairjax.checks.points import kept_notes, point_notes, rows_digest
+from fairjax.checks.exposure import Exposure
+from fairjax.checks.points import kept_notes, point_notes
 from fairjax.checks.suitability import COPIES_IN_COUNT
-from fairjax.columns.division import HOLDOUT, undivided
+from fairjax.columns.division import HOLDOUT, NO_GROUP, NO_STRATUM, undivided
 from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
 from fairjax.columns.splits import split_people
 from fairjax.cores import meanwhile
-from fairjax.encoder.fitted import Encoder
 from fairjax.encoder.fitting import fit_counted
+from fairjax.encoder.model import scope_of
 from fairjax.encoder.plan import Plan
+from fairjax.encoder.view import View
 from fairjax.errors import BudgetError, InputError, NothingToLearnError
-from fairjax.evaluation.assessment import Shown, assess_points
+from fairjax.evaluation.assessment import InputRows, count_points
 from fairjax.evaluation.auditing import Audit, Scores, audit_rows
-from fairjax.evaluation.bounds import COUNTED
-from fairjax.evaluation.verdict import no_point
-from fairjax.messages import Alerts, Note, listing, option
+from fairjax.messages import Alerts, listing, option
+from fairjax.reading import Table, notes_on
+from fairjax.release import certificate_file, folder
+from fairjax.release.publish import Published, publish
 from fairjax.release.writing import output_names, released_frame
-from fairjax.workflow.swept import Origin, Swept, model_of, points_of, rules_of
-
-
-class Counted(NamedTuple):
-    """The judged curve and, if a point is within the budget, its release and what has been counted of that."""
-
-    swept: Swept
-    table: pd.DataFrame | None = None
-    watch: Watch | None = None
+from fairjax.statement import Ledger
+from fairjax.workflow.run import Origin, Run, points_of
 
 
 def release(
-    table: Rows,
+    table: Table,
     task: Task,
     plan: Plan,
     origin: Origin,
     kept: pd.DataFrame,
-    notes: Callable[[Sequence[str]], Iterable[Note]] = lambda used: (),
     *,
     shuffle: bool = False,
     guard: bool = True,
     distinct_people: bool = False,
     progress: bool = False,
-) -> Counted:
-    """`kept` goes out beside the levels. `notes` gives the reader's notes on the columns that prove to be used."""
-    data, alerts = _prepared(table, task, plan), Alerts()
+) -> Run:
+    """The run, with the rows to hand over and the columns of `kept` beside them; or else a BudgetError."""
+    data, alerts = _splits(Rows(table.frame, table.source), task, plan), Alerts()
     assert data.coding is not None
     output_names(len(task.targets), kept)
-    alerts.tell((*notes((*data.coding.used, *data.left_out)), *data.notes, *guards.columns_left_out(data.left_out)))
+    # The statement's ledger speaks of the rows that are left out.
+    notes = (note for note in data.notes if note.kind not in (NO_GROUP, NO_STRATUM))
+    alerts.tell(
+        (*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *guards.columns_left_out(data.left_out))
+    )
     found = table_notes(data, distinct_people=distinct_people) if guard else ()
     alerts.tell(COPIES_IN_COUNT() if note.kind.voids else note for note in found)
-    with meanwhile(lambda: _raw_attack(data, plan)) as attacked:
-        encoder, seen = fit_counted(plan, data.layout, data.train, progress=progress)
-    swept = _judge(data, plan, origin, alerts, encoder, seen, attacked.result())
-    if (point := swept.assessment.chosen) is None:
-        return Counted(swept)
-    digest = rows_digest(data.coding.schema.encode(*table, rounded=True))
-    swept = swept._replace(model=replace(swept.model, digest=digest))
-    values, sigmas = encoder.outputs(seen, point)
-    output, watch = output_of(values[0], sigmas[0], encoder.levels), Watch(swept.model, point)
-    watch.add(*table, output, kept)
-    alerts.tell(
-        (*point_notes(swept.model, point), *kept_notes(swept.model, kept), *watch.notes(table.source, shuffled=shuffle))
-    )
-    frame = released_frame(output.values.astype(np.int64), kept)
-    if shuffle:  # by the operating system's randomness, never by the seed
-        frame = frame.iloc[np.random.default_rng().permutation(len(frame))].reset_index(drop=True)
-    return Counted(swept, frame, watch)
+    run = _as_levels(data, plan, origin, alerts, kept, progress)
+    exposure = Exposure()
+    exposure.add(data.train, kept, None if shuffle else kept.index)
+    alerts.tell((*kept_notes(data.coding, kept), *run.statement.notes(table.source)))
+    alerts.tell(exposure.notes(run.statement.gap, in_order=not shuffle))
+    return replace(run, kept=tuple(kept))
 
 
-def refusal(swept: Swept) -> BudgetError:
-    return BudgetError(no_point(swept.model.table, swept.model.budget), swept.model.table)
+def hand_over(
+    run: Run, out: Path | None = None, beside: Mapping[str, bytes] | None = None, *, shuffle: bool
+) -> Published:
+    """Publish the rows of a run to the file `out`, with the other files of its folder `beside` it, or in memory."""
+    assert run.released is not None
+    assert run.data.coding is not None
+    about = certificate_file.about_targets(run.data.coding.roles)
+    if run.model:
+        about |= certificate_file.about_model(run.model, run.model.select())
+    if beside:
+        about["input"] = {"file": run.origin.source, "sha256": run.origin.sha256}
+        about["model"] = run.model and {
+            "file": folder.MODEL,
+            "sha256": hashlib.sha256(beside[folder.MODEL]).hexdigest(),
+        }
+    said = run.statement, run.alerts.told
+    return publish([run.released], lambda: said, out, kept=run.kept, shuffle=shuffle, about=about, beside=beside)
 
 
-def _prepared(table: Rows, task: Task, plan: Plan) -> Splits:
+def _splits(table: Rows, task: Task, plan: Plan) -> Splits:
+    """Every row is a training row. Weights keep their own units, in which an auditor will recount them."""
     if not task.targets:
         raise InputError(f"a release is bands of a target, so it needs {option.target}.")
-    if not plan.budgeted:
+    if not plan.budget:
         raise InputError(f"a release needs a budget: give {option.max_gap(0.05)} or {option.min_ratio(0.8)}.")
     try:
-        data = encoded(undivided(table, task))
+        data = encoded(division := undivided(table, task))
     except NothingToLearnError as error:
         raise BudgetError(f"no release is possible: {error}") from None
-    if np.count_nonzero(data.train.counts(plan.criterion), axis=1).max() < 2:
-        assert data.coding is not None
-        classes = listing(filter(None, data.coding.roles.stratum_names(plan.criterion)), 4)
+    if not Ledger.of(data.train, plan.criterion).closed().rows.any():
+        classes = listing(filter(None, division.roles.stratum_names(plan.criterion)), 4)
+        if not classes:
+            raise BudgetError("no release is possible: only one group has rows with a weight above 0.")
         raise BudgetError(
             f"no release is possible: the groups are to be compared within {classes}, but none of these has rows of "
             f"two groups. Choose another {option.given} or {option.criterion}."
         )
-    return data
+    return replace(data, train=replace(data.train, weights=division.parts[0].rows.weights))
 
 
-def _judge(
-    data: Splits, plan: Plan, origin: Origin, alerts: Alerts, encoder: Encoder, seen: Batch, raw: Audit | None
-) -> Swept:
-    rules, counted = rules_of(plan, COUNTED, encoder.levels), data.train.groups >= 0
-    rows = Shown(data.train, seen).take(counted)
-    data = replace(data, originals=tuple(found._replace(codes=found.codes[counted]) for found in data.originals))
-    if raw and encoder.view:  # the trees' cross-fitted estimates are a model of the raw columns for every row
-        scores = Scores("trees", encoder.view.first_target(rows.inputs.x), np.arange(len(rows.rows)))
-        raw = raw.with_scores(scores, rows.rows, rules)
-    found = assess_points(points_of(encoder), rows, rows, rows, rules, raw)
-    return Swept(data, origin, alerts, found, raw, model_of(data, plan, origin, alerts, encoder, found))
+def _as_levels(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, kept: pd.DataFrame, progress: bool) -> Run:
+    with meanwhile(lambda: raw_attack(data, plan)) as attacked:
+        encoder, inputs = fit_counted(plan, data.layout, data.train, progress=progress)
+    raw, grouped = attacked.result(), data.train.grouped
+    if raw and encoder.stages and isinstance(view := encoder.stages[-1], View):
+        # The cross-fitted estimates are a model of the raw columns for every row.
+        scores = Scores("trees", view.first_target(inputs.x[grouped]), np.arange(grouped.sum()))
+        raw = raw.with_scores(scores, data.train.where(grouped), plan.criteria)
+    scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use)
+    points = count_points(points_of(encoder), scope, plan.criteria, InputRows(data.train, inputs), raw)
+    run = Run.of_curve(data, plan, origin, alerts, encoder, points, raw)
+    if not (run.usable and run.model and run.shown):
+        raise run.refusal()
+    alerts.tell(point_notes(run.model, run.shown.point))
+    (levels,), _ = encoder.rule.apply(inputs, run.shown.point)
+    return replace(run, released=released_frame(levels.astype(np.int64), kept))
 
 
-def _raw_attack(data: Splits, plan: Plan) -> Audit | None:
-    rows = replace(data.train.where(data.train.groups >= 0), outcomes=())
+def raw_attack(data: Splits, plan: Plan) -> Audit | None:
+    """What trees recover of the group from the raw columns, if there are rows enough to tell."""
+    rows = replace(data.train.where(data.train.grouped), outcomes=())
     _, held = split_people(rows, HOLDOUT, np.random.default_rng(plan.seed))
     if min(len(np.unique(rows.groups[part])) for part in (held, ~held)) < 2:
         return None
-    return audit_rows(rows.take(~held), rows.take(held), data.layout, rules_of(plan, COUNTED), attackers=("trees",))
+    return audit_rows(rows.take(~held), rows.take(held), data.layout, plan.criteria, attackers=("trees",))

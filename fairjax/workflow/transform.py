@@ -1,7 +1,5 @@
 """`transform`: from a table's file to a release file and its certificate, in bounded memory."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,19 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from fairjax.checks.points import kept_notes, same_file_notes
+from fairjax.checks.points import kept_notes
 from fairjax.columns.values import name_in
 from fairjax.datasets.downloads import sha256_of
 from fairjax.encoder.model import Model
 from fairjax.encoder.model_file import model_path
-from fairjax.files import atomic_write
+from fairjax.errors import BudgetError
 from fairjax.messages import Alerts, Note
 from fairjax.reading import ReadOptions, notes_on, read_chunks
 from fairjax.release import certificate_file
-from fairjax.release.drawing import Release
+from fairjax.release.drawing import Drawing
 from fairjax.release.folder import refuse_to_overwrite
-from fairjax.release.shuffling import shuffled
-from fairjax.release.writing import check_output, released_frame, write_chunks
+from fairjax.release.publish import publish
+from fairjax.release.writing import check_output, released_frame
+from fairjax.statement import Statement
 
 CHUNK_ROWS = 100_000
 
@@ -39,6 +38,7 @@ class Request:
     id: str | None = None
     keep: tuple[str, ...] = ()
     shuffle: bool = False
+    strict: bool = False
 
     @property
     def certificate(self) -> Path:
@@ -47,40 +47,36 @@ class Request:
 
 def transform(request: Request) -> dict[str, Any]:
     """Write the release and its certificate file, or else nothing at all, and return the certificate."""
-    path, folder, name = model_path(request.model), request.out.parent, request.table.name
+    path, name = model_path(request.model), request.table.name
     check_output(request.out, inputs := [path, request.table, request.options.labels])
     refuse_to_overwrite([request.certificate], inputs)
-    model, alerts, notes = Model.load(path), Alerts(), list[Note]()
-    release = Release(model, model.select(request.point, request.max_gap))
-    folder.mkdir(parents=True, exist_ok=True)
-    # The slow part goes to a nameless file, of which even a killed process leaves nothing behind.
-    with tempfile.TemporaryFile(dir=folder) as draft:
-        chunks = _released(request, release, notes)
-        written = write_chunks(shuffled(chunks, folder) if request.shuffle else chunks, draft, request.out.name)
-        kept, sha256 = written["columns"][model.dim :], sha256_of(request.table)
-        alerts.tell((*notes, *release.notes(name, shuffled=request.shuffle), *kept_notes(model, kept)))
-        alerts.tell(same_file_notes(model, release.point, name, sha256))
-        noise = "none" if model.points[release.point]["sigma"] == 0 else "keyed by id" if request.id else "fresh"
-        certificate = certificate_file.certificate(
-            release.watch,
-            alerts.told,
-            release=written | {"kept": kept, "noise": noise, "shuffled": request.shuffle},
-            input={"file": name, "sha256": sha256},
-            model={"file": path.name, "sha256": sha256_of(path)},
-        )
-        with atomic_write(request.certificate) as beside, atomic_write(request.out) as file:
-            beside.write(certificate_file.to_bytes(certificate))
-            beside.flush()
-            shutil.copyfileobj(draft, file)
-    return certificate
+    model, notes, kept = Model.load(path), list[Note](), list[str]()
+    drawing = Drawing(model, model.select(request.point, request.max_gap), request.max_gap)
+    sha256 = sha256_of(request.table) if request.table.is_file() else None  # the reader names what is wrong
+
+    def conclude() -> tuple[Statement, list[Note]]:
+        (statement, against), alerts = drawing.result(name, shuffled=request.shuffle, sha256=sha256), Alerts()
+        alerts.tell((*notes, *against, *kept_notes(model.columns, kept)))
+        if request.strict and (statement.obstacle or statement.budget_met is False):
+            why = statement.obstacle or f"these rows are outside the budget of {statement.scope.budget}"
+            raise BudgetError(f"nothing was written, since {why}.")
+        return statement, alerts.told
+
+    about = certificate_file.about_model(model, drawing.point)
+    about |= {"input": {"file": name, "sha256": sha256}, "model": {"file": path.name, "sha256": sha256_of(path)}}
+    noise = "none" if model.points[drawing.point].sigma == 0 else "keyed by id" if request.id else "fresh"
+    chunks = _released(request, drawing, notes, kept)
+    return publish(
+        chunks, conclude, request.out, kept=kept, noise=noise, shuffle=request.shuffle, about=about
+    ).certificate
 
 
-def _released(request: Request, release: Release, notes: list[Note]) -> Iterator[pd.DataFrame]:
-    """Each chunk's representation, before its kept columns. The reader's notes are added to `notes`."""
-    model, verbatim = release.model, [*request.keep, *filter(None, [request.id])]
+def _released(request: Request, drawing: Drawing, notes: list[Note], kept: list[str]) -> Iterator[pd.DataFrame]:
+    """Each chunk's representation, before its kept columns. It fills in the reader's `notes` and the names `kept`."""
+    model, verbatim = drawing.model, [*request.keep, *filter(None, [request.id])]
     for chunk in read_chunks(request.table, request.options, copy=verbatim, like=model.conventions, rows=CHUNK_ROWS):
         names = [name_in(chunk.frame, name, chunk.source) for name in verbatim]
-        kept = chunk.copies[list(dict.fromkeys(names[: len(request.keep)]))]
+        kept[:] = dict.fromkeys(names[: len(request.keep)])
         notes += notes_on(chunk, model.columns_read)
-        ids = chunk.copies[names[-1]] if request.id else None
-        yield released_frame(release.draw(chunk.frame, chunk.source, ids, kept), kept)
+        ids, copies = chunk.copies[names[-1]] if request.id else None, chunk.copies[kept]
+        yield released_frame(drawing.draw(chunk.frame, chunk.source, ids, copies), copies)

@@ -3,15 +3,14 @@ import pytest
 
 from fairjax import BudgetError
 from fairjax.checks.budget import check_floor, smallest_gap
-from fairjax.columns.outcomes import Groups
-from fairjax.columns.roles import Roles
 from fairjax.encoder.plan import Plan
+from fairjax.statement import Scope
 
 NAMES = ("big", "small", "middle")
 
 
 def check(plan, small):
-    check_floor(plan, np.array([[20_000, small, 9_000]]), NAMES, [None])
+    check_floor(plan, np.array([[20_000, small, 9_000]]), Scope(NAMES))
 
 
 def test_the_floor_names_the_group_the_gap_and_rows_that_are_enough():
@@ -44,12 +43,11 @@ def test_a_ratio_has_a_floor_too():
 def test_the_floor_of_equalised_odds_names_the_empty_cell():
     counts = np.array([[5000, 5000], [5000, 0]])
     with pytest.raises(BudgetError, match="group b has 0 held-out rows with hired=yes"):
-        check_floor(Plan(criterion="odds", max_gap=0.2), counts, ("a", "b"), ("hired=no", "hired=yes"))
+        check_floor(Plan(criterion="odds", max_gap=0.2), counts, Scope(("a", "b"), "odds", ("hired=no", "hired=yes")))
 
 
 def test_a_refusal_says_when_weights_have_thinned_the_rows():
     for weight in (None, "w"):
-        roles = Roles(Groups((), ()), weight=weight)
         with pytest.raises(BudgetError) as refusal:
-            check_floor(Plan(max_gap=0.05), np.array([[22, 30]]), NAMES[:2], [None], roles)
+            check_floor(Plan(max_gap=0.05), np.array([[22, 30]]), Scope(NAMES[:2], weight=weight))
         assert ("capping the largest weights" in str(refusal.value)) == bool(weight)

@@ -93,9 +93,10 @@ def test_copied_people_void_every_later_release(swept, sweep, certificate, copie
     women = old[old["sex"] == "female"]
     picks = np.arange(len(women)) % 60 if copies == "even" else np.random.default_rng(0).integers(60, size=len(women))
     frame = pd.concat([old[old["sex"] == "male"], women.iloc[picks]])
-    done = sweep(frame)
+    done = sweep(frame, "--verbose")
     assert "Not certified: the rows behind the bound were not independent people" in done.out
     assert "certified_gap" not in done.out
+    assert "void_gap" in done.out
     found = certificate(NEW[:500].drop(columns="sex"), model=done.model)
     assert (found["certified"], len(found["warnings"]) > 0) == (False, True)
     if copies == "even":
@@ -107,7 +108,7 @@ def test_a_group_that_is_known_for_few_rows_trains_on_all_and_says_so_in_every_r
     done = sweep(frame)
     assert re.search(r"covers the 25\.0% of people", done.err)
     assert "300 held-out rows, and 3,000 without a group" in done.out
-    assert len(load_tables(tidy_frame(frame, "t"), Task(("sex",), "approved"), Plan()).data.train) == 3630
+    assert len(load_tables(tidy_frame(frame, "t"), Task(("sex",), "approved"), Plan())[0].train) == 3630
     found = certificate(NEW[:500], model=done.model)
     assert found["certified"]
     assert "known for only 25.0%" in found["warnings"][0]
@@ -160,7 +161,7 @@ def test_merged_groups_show_the_rates_of_the_original_ones(cli, swept, tmp_path)
 def test_no_held_out_cell_decides_the_kind_of_a_column(swept):
     def kind(odd_rows):
         frame = swept.old.assign(age=swept.old["age"].astype(str).mask(odd_rows, "old"))
-        return load_tables(tidy_frame(frame, "t"), task, Plan()).data.coding.schema.features[0].kind
+        return load_tables(tidy_frame(frame, "t"), task, Plan())[0].coding.schema.features[0].kind
 
     task = Task(("sex",), "approved")
     held = swept.old.index.isin(divide(Rows(swept.old, "t"), task).parts[2].positions)

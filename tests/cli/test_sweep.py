@@ -26,7 +26,9 @@ def test_a_sweep_prints_and_writes_its_curve(swept):
     chosen = swept.curve.iloc[0]
     assert chosen["dp_gap"] < chosen["certified_gap"] <= 0.16 < swept.curve["certified_gap"][1]
     assert chosen["accuracy"] > 0.7
-    assert re.search(rf"^ +0 +30 +{chosen['accuracy']:.3f} .* ok, chosen$", swept.out, re.MULTILINE)
+    verdict, cost, *rest = swept.out.splitlines()
+    assert (verdict[:10], len(rest) <= 7, "multiplier" in swept.out) == ("Certified:", True, False)
+    assert cost.startswith(f"Cost: a model of it has accuracy {chosen['accuracy']:.3f}, AUC {chosen['auc']:.3f}")
     assert float(re.search(r"parity gap at most ([\d.]+)\)", swept.out)[1]) >= chosen["certified_gap"]
     assert "warning: Left out column 'id'" in swept.err
     assert "warning" not in swept.out
@@ -139,12 +141,13 @@ def test_a_group_of_three_is_too_small_but_breaks_nothing(cli, swept, tmp_path):
     options = "--sensitive sex --target approved --method ce-optarl --multipliers 1 --epochs 10 --out"
     done = cli("sweep", tmp_path / "t.csv", options, tmp_path)
     assert re.search("Too small to judge.*'sex=other' \\(1\\)", done.err)
-    assert np.isfinite(Model.load(tmp_path).encoder.curve.loss).all()
+    assert np.isfinite(Model.load(tmp_path).encoder.rule.curve.loss).all()
     assert pd.read_csv(tmp_path / "curve.csv")[["accuracy_low", "dp_gap_high"]].notna().all(axis=None)
     # That method adds no noise, and every step says so.
     assert "Not certified: the method adds no noise" in done.out
     released = cli("transform", tmp_path, swept.new_csv, "--out", tmp_path / "y.csv")
-    assert "adds no noise, so this release is not certified" in released.err
+    assert "Not certified: the method adds no noise" in released.out
+    assert "adds no noise" not in released.err
     assert '"certified": false' in (tmp_path / "y.csv.certificate.json").read_text()
 
 
@@ -152,11 +155,12 @@ def test_four_classes_are_all_predicted_and_a_collapsed_point_is_not_praised(cli
     for name in ("old", "new"):
         frame = getattr(swept, name)
         frame.assign(band=pd.qcut(frame["credit_score"], 4, list("abcd"))).to_csv(tmp_path / f"{name}.csv", index=False)
-    options = "--sensitive sex --target band --method cfb --multipliers 0.001,30 --epochs 40 --out"
+    options = "--sensitive sex --target band --method cfb --multipliers 0.001,30 --epochs 40 --verbose --out"
     done = cli("sweep", tmp_path / "old.csv", options, tmp_path)
     curve = pd.read_csv(tmp_path / "curve.csv")
     assert curve[["status", "chosen"]].to_numpy().tolist() == [["collapsed", False], ["ok", True]]
     assert "collapsed" in done.out
+    assert re.search(rf"^ +1 +30 +{curve['accuracy'][1]:.3f} .* ok, chosen$", done.out, re.MULTILINE)
 
     transform = "transform", tmp_path, tmp_path / "new.csv", "--keep band --out", tmp_path / "y.csv"
     assert "Point 0 has collapsed" in cli(*transform, "--point 0").err
@@ -171,7 +175,7 @@ def test_a_named_dataset_for_privacy_scores_its_target_without_training_on_it(cl
     assert "demo (synthetic data): 14,400 training" in done.out
     assert "scored but not trained on" in done.out
     assert pd.read_csv(tmp_path / "curve.csv")["auc"].notna().all()
-    assert Model.load(tmp_path).encoder.scorer is None
+    assert Model.load(tmp_path).encoder.group_use == "none"
     assert "synthetic" in (tmp_path / "report.html").read_text().lower()
 
 
@@ -181,8 +185,8 @@ def test_spare_labels_beside_an_array_are_not_encoded_silently(refused, swept, t
     words = [str(tmp_path / "x.npy"), "--sensitive", "sex", "--out", str(tmp_path)]
     assert "beside an array with --labels" in refused("sweep", tmp_path / "x.npy", "--sensitive sex --out", tmp_path)
     words = ["sweep", *words, "--labels", str(tmp_path / "labels.csv")]
-    assert "reads 'approved' of the labels" in str(_from_file(parse(words)).notes[0])
-    assert _from_file(parse([*words, "--target", "approved"])).notes == []
+    assert "reads 'approved' of the labels" in str(_from_file(parse(words))[1].notes[0])
+    assert _from_file(parse([*words, "--target", "approved"]))[1].notes == ()
 
 
 def test_copied_rows_do_not_pass_for_new_people(cli, swept, tmp_path):
@@ -197,7 +201,8 @@ def test_copied_rows_do_not_pass_for_new_people(cli, swept, tmp_path):
 def test_a_column_that_gives_the_target_away_is_named_beside_the_verdict(cli, swept, tmp_path):
     swept.old.assign(paid_out=swept.old["approved"]).to_csv(tmp_path / "late.csv", index=False)
     done = cli("sweep", tmp_path / "late.csv", swept.options, "--out", tmp_path)
-    assert "Check this first: Column 'paid_out' alone gives away the target" in done.out
+    assert re.search(r"Check this first: .*'paid_out'", done.out)
+    assert (done.out + done.err).count("'paid_out' alone gives away the target") == 1
     verdict = re.search(r'<section id="verdict".*?</section>', (tmp_path / "report.html").read_text(), re.S)[0]
     assert "'paid_out' alone gives away the target" in html.unescape(verdict)
     assert "Check this first" not in swept.out

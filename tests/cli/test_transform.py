@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairjax import Batch
 from fairjax.encoder import model_file
 from fairjax.encoder.model import Model
 from fairjax.workflow import transform as transforming
@@ -33,7 +32,7 @@ def small_chunks(monkeypatch):
 
 def test_a_release_is_the_mean_plus_fresh_noise_in_the_rows_order(release, swept, small_chunks):
     model = Model.load(swept.model)
-    mean, sigma = model.encoder.encode(Batch(model.coding.schema.encode(swept.new, "")), 0)
+    mean, sigma = model.encoder.apply(model.rows_of(swept.new, ""), 0)
     rows = swept.new.drop(columns=["sex", "approved", "id"])
     first, second = ((release(rows).astype(float) - mean)["y0"] / sigma for _ in range(2))
     assert mean.std() > sigma
@@ -138,7 +137,7 @@ def test_a_failed_release_changes_no_file(refused, swept, tmp_path, monkeypatch,
 
 def test_a_diverged_point_is_never_released(refused, swept, tmp_path):
     model = Model.load(swept.model)
-    replace(model, table=model.table.assign(status=["ok", "diverged"])).save(tmp_path / "m")
+    replace(model, points=(model.points[0], replace(model.points[1], status="diverged"))).save(tmp_path / "m")
     assert "point 1 diverged" in refused("transform", tmp_path / "m", swept.new_csv, "--point 1 --out", tmp_path / "y")
 
 

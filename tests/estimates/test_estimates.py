@@ -37,7 +37,7 @@ def test_scores_approach_the_true_probabilities_on_training_rows_and_new_ones(fi
 def test_a_row_scores_the_same_alone_and_after_storing(fitted):
     x, _, scorer, _ = fitted
     saved = serialization.msgpack_restore(serialization.msgpack_serialize(scorer.to_dict()))
-    np.testing.assert_array_equal(Estimates.from_dict(saved, scorer.layout).score(x[7:8]), scorer.score(x)[7:8])
+    np.testing.assert_array_equal(Estimates.from_dict(saved).score(x[7:8]), scorer.score(x)[7:8])
     assert np.isfinite(scorer.score(np.array([[0, -1, -1]], np.float32))).all()
 
 

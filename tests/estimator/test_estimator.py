@@ -21,7 +21,7 @@ import fairjax
 from fairjax import BudgetError, FairEncoder, FairjaxWarning, InputError
 from fairjax.cli import run
 from fairjax.datasets.demo import loans
-from fairjax.encoder import trainer
+from fairjax.encoder import sweeps
 from fairjax.training import Curve
 
 
@@ -52,7 +52,7 @@ def untrained(monkeypatch):
             params, state, np.float32(multipliers), np.zeros(n, int), np.zeros(n, bool), np.ones(n), np.ones(n)
         )
 
-    monkeypatch.setattr(trainer, "sweep", first_weights)
+    monkeypatch.setattr(sweeps, "sweep", first_weights)
 
 
 def test_a_model_of_the_output_is_useful_and_within_the_bound(fitted):
@@ -267,7 +267,7 @@ def test_each_option_reaches_the_model(untrained):
     roles = encoder._model.columns.roles
     assert (roles.given.spec.column, roles.person, roles.weight) == ("owns_home", "who", "sample_weight")
     assert [target.positive for target in roles.targets] == ["no", None]
-    assert encoder._model.encoder.options["hidden"] == [5]
+    assert encoder._model.encoder.rule.options["hidden"] == [5]
     assert len(encoder.transform(NEW[:5], sensitive_features=NEW_S[:5])) == 5
     with pytest.raises(InputError, match="no column 'sex'"):
         encoder.transform(NEW[:5])

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from fairjax import Curve, Method
+from fairjax.evaluation.results import PointResult
+from fairjax.statement import NEW_PEOPLE, Scope, Statement
 
 
 def _encode(params, state, batch):
@@ -28,5 +30,19 @@ def linear():
         params["sigma"] = np.full(n, sigma, np.float32)
         multipliers = np.arange(1, n + 1, dtype=np.float32) / 10
         return LINEAR, Curve(params, {}, multipliers, np.zeros(n, int), np.full(n, diverged), np.ones(n), np.ones(n))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def results():
+    """Makes the results of useful points from their leakages and utilities."""
+
+    def make(leakages, utilities):
+        statement = Statement(Scope(("a", "b")), NEW_PEOPLE, 0.9)
+        return [
+            PointResult(point, "made", 1.0, 0, statement, "ok", leakage=leakage, validation_utility=utility)
+            for point, (leakage, utility) in enumerate(zip(leakages, utilities, strict=True))
+        ]
 
     return make

@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from fairjax import Batch, FairjaxWarning, InputError, certify, evaluate, methods, sweep
 from fairjax.certificate import attacker_limit
+from fairjax.certificate.walk import Budget
 from fairjax.evaluation.choice import choose
 from fairjax.evaluation.downstream import Skill, is_useless
 from fairjax.evaluation.evaluate import assess
+from fairjax.evaluation.results import curve_table
 
 # Column 0 is independent of the group, column 1 is the group plus noise, and the target depends on both.
 WEIGHTS = [[0, 0, 0], [3, 0, 0], [3, 0.4, 0], [3, 3, 0], [np.nan, 0, 0]]
@@ -22,6 +25,10 @@ def rows(n, seed, target=lambda x: np.eye(2)[(x[:, 0] + x[:, 1] > 0).astype(int)
     s = (rng.random(n) < 0.6).astype(int)
     x = rng.normal(size=(n, 3)) + np.outer(s - 0.5, [0, 1, 0])
     return Batch(x, np.eye(2)[s], target and target(x))
+
+
+def chosen(points):
+    return next((point.point for point in points if point.chosen), None)
 
 
 def split(n=1500, **options):
@@ -39,26 +46,26 @@ def test_the_table_has_the_promised_columns_and_statuses(judged):
     promised = """point method multiplier seed status chosen accuracy auc r2 dp_gap eo_gap error_gap attacker_accuracy
         linear_attacker_accuracy certified_gap criterion confidence i_xy_bits i_sy_bits i_ty_given_s_bits
         h_x_given_sy_bits"""
-    table = judged.table
+    table = curve_table(judged)
     assert list(table.columns[:21]) == promised.split()
     assert table["status"].tolist() == ["collapsed", "ok", "ok", "ok", "diverged"]
     assert table["multiplier"].tolist() == [0.1, 0.2, 0.3, 0.4, 0.5]
     assert table.iloc[4, 6:].drop(["criterion", "confidence", "basis", "fairer"]).isna().all()
     assert table[["r2", "h_x_given_sy_bits"]].isna().all(axis=None)
-    assert judged.detail(4) is None
+    assert judged[4].detail is None
 
 
 def test_the_most_useful_point_within_the_budget_is_chosen(judged):
-    assert judged.chosen == 2
-    assert choose(judged.table, 1.0) == 3
-    assert judged.table["certified_gap"][0] < 0.065
-    assert choose(judged.table, 0.065) is None  # only the collapsed point meets it
+    assert chosen(judged) == 2
+    assert choose(judged, Budget(1.0)) == 3
+    assert curve_table(judged)["certified_gap"][0] < 0.065
+    assert choose(judged, Budget(0.065)) is None  # only the collapsed point meets it
 
 
 def test_figures_come_from_the_noisy_representation(judged):
     correlation = 3 / np.sqrt(10 * 2.24)  # of 3 x0 + noise with x0 + x1
-    assert judged.table["accuracy"][1] == pytest.approx(0.5 + np.arcsin(correlation) / np.pi, abs=0.02)
-    assert judged.table["attacker_accuracy"][3] == pytest.approx(stats.norm.cdf(1.5 / 19**0.5), abs=0.02)
+    assert curve_table(judged)["accuracy"][1] == pytest.approx(0.5 + np.arcsin(correlation) / np.pi, abs=0.02)
+    assert curve_table(judged)["attacker_accuracy"][3] == pytest.approx(stats.norm.cdf(1.5 / 19**0.5), abs=0.02)
 
 
 def test_delta_is_divided_over_all_points_unless_a_walk_has_passed_them(judged, linear):
@@ -67,10 +74,10 @@ def test_delta_is_divided_over_all_points_unless_a_walk_has_passed_them(judged, 
     def bound(point, delta):
         return certify(test.x @ WEIGHTS[point], 1.0, test.s.argmax(axis=1), delta=delta).gap
 
-    assert judged.table["certified_gap"][3] == pytest.approx(bound(3, 0.005 / 5), abs=1e-6)
+    assert curve_table(judged)["certified_gap"][3] == pytest.approx(bound(3, 0.005 / 5), abs=1e-6)
     budget = (bound(2, 0.045) + bound(2, 0.05 / 2)) / 2  # only an undivided δ meets it
     free, walked, short = (
-        assess(*linear(WEIGHTS[1:3]), **split(4000), max_gap=gap).table for gap in (None, budget, bound(2, 0.046))
+        evaluate(*linear(WEIGHTS[1:3]), **split(4000), max_gap=gap) for gap in (None, budget, bound(2, 0.046))
     )
     assert free["certified_gap"][1] == pytest.approx(bound(2, 0.05 / 2), abs=1e-6)
     assert (walked["certified_gap"][1], walked["chosen"][1]) == (budget, True)
@@ -78,7 +85,7 @@ def test_delta_is_divided_over_all_points_unless_a_walk_has_passed_them(judged, 
 
 
 def test_nothing_beats_the_certificate_not_even_a_model_trained_to_be_unfair(judged):
-    table = judged.table.iloc[:4]
+    table = curve_table(judged).iloc[:4]
     assert (table["dp_gap"] <= table["certified_gap"]).all()
     assert (table["attacker_accuracy"] <= attacker_limit(table["certified_gap"], 2)).all()
     new, rng = rows(40_000, 9), np.random.default_rng(0)
@@ -89,7 +96,7 @@ def test_nothing_beats_the_certificate_not_even_a_model_trained_to_be_unfair(jud
 
 
 def test_information_is_in_bits_and_ordered(judged):
-    table, test = judged.table.iloc[:4], rows(4000, 1)
+    table, test = curve_table(judged).iloc[:4], rows(4000, 1)
     assert table["i_xy_bits"][1] == pytest.approx(4.5 / np.log(2), rel=0.05)
     assert (table["i_sy_bits"] <= table["i_xy_bits"] + 1e-6).all()
     assert table["i_sy_bits"][1] < 0.003 < 0.05 < table["i_sy_bits"][3]
@@ -117,9 +124,9 @@ def test_the_downstream_rule_need_not_be_linear(linear):
 def test_four_classes_are_all_predicted(linear):
     parts = split(target=lambda x: np.eye(4)[2 * (x[:, 0] > 0) + (x[:, 2] > 0)])
     found = assess(*linear([[[9, 0], [0, 0], [0, 9]]]), **parts, criterion="odds")
-    assert found.table["accuracy"][0] > 0.9
-    assert found.detail(0).performance.rates.query("measure == 'predicted'")["value"].between(0.2, 0.3).all()
-    assert found.bounds[0].certificate.stratum in range(4)
+    assert curve_table(found)["accuracy"][0] > 0.9
+    assert found[0].detail.performance.rates.query("measure == 'predicted'")["value"].between(0.2, 0.3).all()
+    assert found[0].statement.certificate.stratum in range(4)
 
 
 def test_a_real_target(linear):
@@ -137,7 +144,7 @@ def test_without_a_target_the_utility_term_chooses(linear):
     assert table["chosen"].tolist() == [False, True, False]
     assert table[["accuracy", "dp_gap"]].isna().all(axis=None)
     scored = assess(method, curve, **split(400), max_gap=1, use_target=False)
-    assert (scored.chosen, scored.table["accuracy"].idxmax()) == (1, 2)
+    assert (chosen(scored), curve_table(scored)["accuracy"].idxmax()) == (1, 2)
 
 
 def test_a_useful_ranking_of_a_rare_target_has_not_collapsed(linear):
@@ -148,19 +155,19 @@ def test_a_useful_ranking_of_a_rare_target_has_not_collapsed(linear):
 
 def test_a_deterministic_encoder_is_never_within_a_budget(linear):
     found = assess(*linear([[0, 0, 0], [1, 0, 0], [1, 1, 0]], sigma=0), **split(300), max_gap=0.9)
-    assert found.table["certified_gap"].tolist() == [1, 1, 1]
-    assert found.table["status"].tolist() == ["collapsed", "ok", "ok"]
-    assert found.table["i_sy_bits"].isna().all()
-    assert (found.chosen, choose(found.table)) == (None, 2)
+    assert curve_table(found)["certified_gap"].tolist() == [1, 1, 1]
+    assert curve_table(found)["status"].tolist() == ["collapsed", "ok", "ok"]
+    assert curve_table(found)["i_sy_bits"].isna().all()
+    assert (chosen(found), choose(found, Budget())) == (None, 2)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("scale", "sigma"), [(1, 1), (1e25, 0)])
 def test_an_image_of_any_scale_is_flattened(linear, scale, sigma):
     found = assess(*linear(np.eye(3)[None, :, :, None, None] * np.full((2, 1), scale), sigma), **split(200))
-    assert (found.detail(0).dim, found.detail(0).picture.y.shape) == (6, (200, 2))
-    assert np.isfinite(found.detail(0).picture.y).all()
-    assert found.table["accuracy"][0] > 0.7
+    assert (found[0].detail.dim, found[0].detail.picture.y.shape) == (6, (200, 2))
+    assert np.isfinite(found[0].detail.picture.y).all()
+    assert curve_table(found)["accuracy"][0] > 0.7
 
 
 @pytest.mark.parametrize("held_out", [0, 3])
@@ -169,19 +176,18 @@ def test_a_tiny_or_absent_group_cannot_be_certified(linear, held_out):
         return batch._replace(s=np.eye(4)[np.where(np.arange(300) < size, 3, batch.s.argmax(axis=1))])
 
     found = assess(*linear(WEIGHTS[1:2]), with_tiny_group(rows(300, 0), 3), with_tiny_group(rows(300, 1), held_out))
-    certificate = found.bounds[0].certificate
+    certificate = found[0].statement.certificate
     assert (certificate.pair[1], certificate.rows[1]) == (3, held_out)
     assert certificate.gap > 0.7
-    assert set(found.detail(0).performance.rates["group"]) == ({0, 1, 3} if held_out else {0, 1})
+    assert set(found[0].detail.performance.rates["group"]) == ({0, 1, 3} if held_out else {0, 1})
 
 
-def test_the_knee_is_where_more_leakage_stops_paying():
-    table = pd.DataFrame(
-        {"leakage": [0.3, 0.0, 0.02, 0.05, 0.5, 0.0], "validation_utility": [0.86, 0.78, 0.80, 0.85, 0.84, 0.99]}
-    ).assign(point=range(6), status=["ok"] * 5 + ["collapsed"])
-    assert choose(table) == 3
-    assert choose(table.iloc[[0, 1]]) == 0
-    assert choose(table.iloc[[5]]) is None
+def test_the_knee_is_where_more_leakage_stops_paying(results):
+    *points, last = results([0.3, 0.0, 0.02, 0.05, 0.5, 0.0], [0.86, 0.78, 0.80, 0.85, 0.84, 0.99])
+    collapsed = replace(last, status="collapsed")
+    assert choose([*points, collapsed], Budget()) == 3
+    assert choose(points[:2], Budget()) == 0
+    assert choose([collapsed], Budget()) is None
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
-import numpy as np
-import pandas as pd
 import pytest
 
 from fairjax.certificate.walk import Budget
+from fairjax.evaluation.results import Figures, PointResult
 from fairjax.evaluation.verdict import no_point
+from fairjax.statement import NEW_PEOPLE, Scope, Statement
 
-NOISY = {"levels": np.nan, "certified_ratio": np.nan, "i_sy_bits": 0.0, "basis": "new people"}
+
+def noisy(point, gap, **fields):
+    statement = Statement(Scope(("a", "b")), NEW_PEOPLE, gap)
+    return PointResult(point, "noisy", 1.0, 0, statement, figures=Figures(i_sy_bits=0.0), **fields)
 
 
 @pytest.mark.parametrize(
@@ -20,14 +23,15 @@ NOISY = {"levels": np.nan, "certified_ratio": np.nan, "i_sy_bits": 0.0, "basis":
 )
 def test_the_advice_for_an_unmet_budget_fits_its_cause(sigma, distance, floor, advice):
     gap = min(distance + floor, 1)
-    point = {"point": 0, "status": "ok", "sigma": sigma, "distance": distance, "floor": floor, "certified_gap": gap}
-    message = no_point(pd.DataFrame([point | NOISY]), Budget(0.05))
+    points = [noisy(0, gap, status="ok", sigma=sigma, distance=distance, floor=floor)]
+    message = no_point(points, Budget(0.05))
+    assert "levels" not in no_point(points, Budget(0.05), targeted=False).lower()
     assert advice in message
     assert ("Raise the budget" in message) == (gap < 1)
 
 
 def test_a_budget_that_only_collapsed_points_meet_says_so():
-    points = {"point": [0, 1], "status": ["collapsed", "ok"], "distance": [0, 0.21], "certified_gap": [0.08, 0.29]}
-    message = no_point(pd.DataFrame(points).assign(sigma=1, floor=0.08, **NOISY), Budget(0.2))
+    useful = noisy(1, 0.29, status="ok", sigma=1, distance=0.21, floor=0.08)
+    message = no_point([noisy(0, 0.08, status="collapsed", sigma=1, distance=0, floor=0.08), useful], Budget(0.2))
     assert "is 0.29 (point 1)" in message
     assert "more points for more epochs, since those within it have collapsed" in message

@@ -1,15 +1,19 @@
 """One δ for a whole curve, choice of point included, on a generator whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairjax import Batch, Curve, certify_levels
 from fairjax.certificate.walk import Budget
-from fairjax.evaluation.assessment import Points, Shown, assess_points
-from fairjax.evaluation.bounds import Rules
+from fairjax.evaluation.assessment import InputRows, Points, bound_points
 from fairjax.evaluation.choice import choose, walk_order
+from fairjax.evaluation.metrics import Criteria
+from fairjax.evaluation.results import curve_table
 from fairjax.sample import Outcome, Sample
+from fairjax.statement import Scope
 
 DELTA, BUDGET, POINTS, RUNS = 0.25, 0.3, 16, 30
 
@@ -19,15 +23,17 @@ def rows(rng, gaps, n=160):
     groups, target = np.arange(n) % 2, rng.integers(2, size=n)
     chances = 0.3 + 0.4 * target[:, None] + np.outer(groups - 0.5, gaps)
     levels = (rng.random(chances.shape) < chances).astype(np.int32)
-    return Shown(Sample(levels, groups, 2, (Outcome(target.astype(float), 2),)), Batch(levels))
+    return InputRows(Sample(levels, groups, 2, (Outcome(target.astype(float), 2),)), Batch(levels))
 
 
 def table_for(gaps, seed):
     rng, zeros = np.random.default_rng(seed), np.zeros(len(gaps), int)
     curve = Curve((), (), gaps, zeros, zeros > 0, zeros, zeros)
-    points = Points("coins", curve, lambda batch, block: (batch.x.T[block, :, None], zeros[block]), lambda part: {})
-    rules = Rules(confidence=1 - DELTA, budget=Budget(BUDGET), levels=2)
-    return assess_points(points, *(rows(rng, gaps) for _ in range(3)), rules).table
+    points = Points(
+        "coins", curve, lambda batch, block: (batch.x.T[block, :, None], zeros[block]), lambda part: {}, levels=2
+    )
+    scope, splits = Scope(("a", "b"), budget=Budget(BUDGET)), tuple(rows(rng, gaps) for _ in range(3))
+    return curve_table(bound_points(points, scope, Criteria(confidence=1 - DELTA), splits))
 
 
 def test_points_just_over_the_budget_are_certified_no_more_often_than_delta():
@@ -50,19 +56,15 @@ def test_a_point_that_passes_is_certified_at_the_budget_and_not_below_its_own_bo
     assert tables.loc[~walked, "certified_gap"].tolist() == pytest.approx(own[~walked].tolist())
 
 
-def curve(**columns):
-    table = pd.DataFrame(columns)
-    return pd.DataFrame({"point": table.index, "status": "ok", "hopeful": True, "certified_gap": 0.9}).assign(**columns)
+def test_the_walk_skips_points_that_could_only_stop_it(results):
+    points = results([0.04, 0.01, 0.02, 0.03, 0.05], [0.84, 0.8, 0.79, 0.83, 0.85])
+    assert walk_order(points) == [1, 3, 0, 4]
+    assert walk_order(points[:1] + points[2:]) == [2, 3, 0, 4]
 
 
-def test_the_walk_skips_points_that_could_only_stop_it():
-    table = curve(leakage=[0.04, 0.01, 0.02, 0.03, 0.05], validation_utility=[0.84, 0.8, 0.79, 0.83, 0.85])
-    assert walk_order(table) == [1, 3, 0, 4]
-    assert walk_order(table.assign(hopeful=table["point"] != 1)) == [2, 3, 0, 4]
-
-
-def test_a_point_that_is_no_fairer_than_the_raw_columns_is_the_last_choice():
-    table = curve(leakage=[0.1, 0.3, 0.4], validation_utility=[0.7, 0.71, 0.8])
-    assert choose(table) == choose(table.assign(fairer=False)) == choose(table, 1.0) == 2
-    assert choose(table.assign(fairer=[True, True, False]), 1.0) == 1
-    assert choose(table.assign(fairer=[True, True, False])) == 0
+def test_a_point_that_is_no_fairer_than_the_raw_columns_is_the_last_choice(results):
+    points = results([0.1, 0.3, 0.4], [0.7, 0.71, 0.8])
+    unfair = [replace(point, fairer=False) for point in points]
+    assert choose(points, Budget()) == choose(unfair, Budget()) == choose(points, Budget(1.0)) == 2
+    assert choose(points[:2] + unfair[2:], Budget(1.0)) == 1
+    assert choose(points[:2] + unfair[2:], Budget()) == 0

@@ -11,12 +11,10 @@ import pytest
 from fairjax import Method
 from fairjax.columns.roles import Task
 from fairjax.encoder.plan import Plan
-from fairjax.messages import round_up
+from fairjax.messages import Kind, round_up
 from fairjax.reading import tidy_frame
 from fairjax.report import charts, render
-from fairjax.report.subject import Subject
 from fairjax.workflow.loading import load_tables
-from fairjax.workflow.summary import summarise
 from fairjax.workflow.sweep import sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
@@ -66,8 +64,8 @@ def summary(frame, targets=("repaid",), sensitive="region", given=None, source="
     task = Task((sensitive,), targets, features=tuple(frame.columns[:3]), given=given, categorical=())
     task = replace(task, categorical=("district",)) if sensitive == "district" else task
     plan = Plan(**{"method": PLAIN, "multipliers": (0.0, 1.0), "epochs": 1} | plan)
-    loaded = load_tables(tidy_frame(frame, source), task, plan)
-    return summarise(sweep(*loaded._replace(origin=replace(loaded.origin, command=f"fairjax sweep {source}"))))
+    data, origin = load_tables(tidy_frame(frame, source), task, plan)
+    return sweep(data, replace(origin, command=f"fairjax sweep {source}"), plan)
 
 
 @cache
@@ -116,11 +114,13 @@ def test_every_case_is_one_whole_self_contained_page(case, says):
     page = Page(html)
     assert says in page.text
     assert page.text.index(found.verdict[0]) < page.text.index("The trade-off")
-    assert all(item in page.text for item in (*found.claim.not_covered, "fairjax sweep loans.csv", str(found.created)))
+    assert all(
+        item in page.text for item in (*found.statement.not_covered, "fairjax sweep loans.csv", str(found.created))
+    )
     assert not page.open
     assert not re.search(r"\b(nan|inf|NaN|None)\b|url\((?!#)|@import|https?:", html)
     assert not any(tag in ("script", "link", "img") or "src" in attributes for tag, attributes in page.elements)
-    assert bool(page.of_class("tiles")) == (found.chosen is not None)
+    assert bool(page.of_class("tiles")) == found.usable
     for_reviewers, appendix = (re.findall(r"(?i)knee|multiplier|y0", part) for part in page.text.split("Technical app"))
     assert appendix
     assert not for_reviewers
@@ -129,7 +129,7 @@ def test_every_case_is_one_whole_self_contained_page(case, says):
 def test_the_figures_stand_beside_those_of_the_raw_columns():
     found = result("met")
     text, row = Page(render(found)).text, found.table.iloc[1]
-    assert f"AUC {row['auc']:.3f} raw columns {found.baseline.figures['auc']:.3f}" in text
+    assert f"AUC {row['auc']:.3f} raw columns {found.raw.figures['auc']:.3f}" in text
     assert f"Certified gap {round_up(row['certified_gap']):.3f}" in text
     shares = [cut.released.share for cut in found.evidence.cutoffs]
     assert shares == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9], abs=0.01)
@@ -140,10 +140,10 @@ def test_the_figures_stand_beside_those_of_the_raw_columns():
 
 def test_the_chart_shows_the_tables_gaps_and_the_budget():
     found = result("met")
-    lines = {line.get_label(): line.get_xdata() for line in charts.trade_off(Subject(found)).axes[0].lines}
+    lines = {line.get_label(): line.get_xdata() for line in charts.trade_off(found).axes[0].lines}
     assert lines["Certified gap: any model"] == [found.table["certified_gap"][1]]
     assert lines["Measured gap: one model"] == [found.table["dp_gap"][1]]
-    assert (lines["Budget: 0.3"][0], lines["Raw columns"][0]) == (0.3, found.baseline.figures["dp_gap"])
+    assert (lines["Budget: 0.3"][0], lines["Raw columns"][0]) == (0.3, found.raw.figures["dp_gap"])
 
 
 def test_the_verdict_says_when_there_is_no_benefit():
@@ -160,7 +160,7 @@ def test_the_verdict_names_the_subgroup_that_pays_for_parity():
     assert hidden.table["dp_gap"][1] < 0.06
     assert re.search(r"Some people pay for this\. Where .?married", hidden.cautions[0])
     assert hidden.cautions[0] in Page(render(hidden)).text
-    assert not any("pay for this" in sentence for sentence in summary(frame).verdict)
+    assert not any("pay for this" in sentence for sentence in summary(frame).cautions)
 
 
 def test_a_users_text_stays_text():
@@ -170,7 +170,8 @@ def test_a_users_text_stays_text():
         names = {"targets": (f"repaid{text}",), "sensitive": f"region{text}", "given": f"married{text}"}
         found = summary(frame, source=f"loans{text}", **names)
         origin = replace(found.origin, synthetic=True, guesses={text: text})
-        return Page(render(replace(found, origin=origin, warnings=(text,), left_out={text: text})))
+        found.alerts.told[:] = [Kind("any", "{text}")(text=text)]
+        return Page(render(replace(found, origin=origin, data=replace(found.data, left_out={text: text}))))
 
     marked = page(MARKUP)
     assert marked.elements == page("z" * len(MARKUP)).elements

@@ -20,8 +20,8 @@ AFRESH = Kind("stage-afresh", "An earlier fairjax trained the {stage} in another
 
 
 @dataclass(frozen=True)
-class Trainer:
-    """`folder` holds a checkpoint for each stage, and is `dated` if an earlier version left it."""
+class Sweeps:
+    """Runs the pilot sweep and the real one. `folder` has their checkpoints, `dated` if an earlier version left it."""
 
     plan: Plan
     progress: bool = False
@@ -29,9 +29,7 @@ class Trainer:
     dated: bool = False
 
     @classmethod
-    def open(
-        cls, plan: Plan, parts: tuple[Sample, ...], progress: bool, folder: Path | None, resume: bool
-    ) -> "Trainer":
+    def open(cls, plan: Plan, parts: tuple[Sample, ...], progress: bool, folder: Path | None, resume: bool) -> "Sweeps":
         """Refuse to go on from another plan's work. A fresh start clears that work, lest it be mixed in later."""
         if folder is None:
             return cls(plan, progress)

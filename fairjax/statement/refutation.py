@@ -7,35 +7,36 @@ from scipy.special import betaincinv
 
 from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.outputs import LevelOutput, Output
-from fairjax.columns.splits import one_row_each, thinned
-from fairjax.evaluation.claim import GAP_NAMES, Claim
 from fairjax.messages import round_down, round_up
 from fairjax.sample import Sample
+from fairjax.statement.claim import Statement
+from fairjax.statement.scope import GAP_NAMES
+from fairjax.thinning import one_row_each, thinned
 
 
 class Refutation(NamedTuple):
     """The independent rows that were looked at, a gap that some model reaches, and words if that breaks the claim."""
 
     output: Output
-    cells: Grouping
+    grouping: Grouping
     least_gap: float
     finding: str
 
 
-def refute(claim: Claim, output: Output, rows: Sample) -> Refutation:
+def refute(claim: Statement, output: Output, rows: Sample) -> Refutation:
     rng = np.random.default_rng(0)
     own = one_row_each(rows, rng)
     kept, rows = thinned(rows.take(own), rng)
-    output, cells = output.take(own[kept]), Grouping.of_sample(rows, claim.criterion)
+    output, grouping = output.take(own[kept]), Grouping.of_sample(rows, claim.scope.criterion)
     delta = (1 - claim.confidence if claim.confidence > 0 else 0.05) / (2 if claim.ratio > 0 else 1)
-    least, finding = output.least_gap(cells, delta) if len(kept) else 0.0, ""
+    least, finding = output.least_gap(grouping, delta) if len(kept) else 0.0, ""
     if least > claim.gap:
-        finding = f"the {GAP_NAMES[claim.criterion]} of some model of the representation is at least {least:.3f}"
+        finding = f"the {GAP_NAMES[claim.scope.criterion]} of some model of the representation is at least {least:.3f}"
         finding += f", against a bound of {round_up(claim.gap):g}"
-    elif isinstance(output, LevelOutput) and (most := _most_ratio(output.table(cells), delta)) < claim.ratio:
+    elif isinstance(output, LevelOutput) and (most := _most_ratio(output.table(grouping), delta)) < claim.ratio:
         finding = f"a model selects one group at no more than {most:.3f} times another's rate"
         finding += f", against a bound of {round_down(claim.ratio):g}"
-    return Refutation(output, cells, least, finding)
+    return Refutation(output, grouping, least, finding)
 
 
 def _most_ratio(table: np.ndarray, delta: float) -> float:

@@ -1,0 +1,107 @@
+"""One point's results as a type, and curve.csv as a table of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fairjax.evaluation.attack import ATTACKERS
+from fairjax.evaluation.metrics import FIGURES
+from fairjax.statement import Scope, Statement
+
+if TYPE_CHECKING:
+    from fairjax.evaluation.point import Detail
+
+COLUMNS = (
+    *("point", "method", "multiplier", "seed", "status", "chosen"),
+    *("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy"),
+    *("certified_gap", "criterion", "confidence"),
+    *("i_xy_bits", "i_sy_bits", "i_ty_given_s_bits", "h_x_given_sy_bits"),
+    *("tpr_gap", "majority_accuracy", *(name for name in FIGURES if name.endswith(("_low", "_high")))),
+    *(f"{name}_balanced_accuracy" for name in ATTACKERS),
+    *("distance", "floor", "train_distance", "validation_utility", "leakage", "sigma"),
+    *("basis", "levels", "certified_ratio", "ratio", "measured_gap", "flip_rate", "fairer", "reads_group"),
+)
+FIELDS = (
+    *("point", "method", "multiplier", "seed", "status", "chosen", "sigma", "leakage", "validation_utility"),
+    *("distance", "floor", "train_distance", "ratio", "fairer", "reads_group"),
+)
+STATED = ("basis", "certified_gap", "certified_ratio", "confidence")
+FEW_ROWS = 0.25  # a floor this high means a group of a few dozen held-out rows, or fewer
+NO_NOISE, UNEVEN_NOISE = "the method adds no noise", "the method adds noise whose size depends on the row"
+TOO_FEW, FAR_APART = "some group has too few held-out rows", "the groups stay far apart"
+
+
+class Figures(dict[str, float]):
+    """Measurements under their names in curve.csv. One that was not taken is NaN."""
+
+    def __missing__(self, name: str) -> float:
+        return math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class PointResult:
+    """What was found of one point of a curve. A field that curve.csv has too means what it means there.
+
+    Attributes:
+        statement: what holds of every model of the point. Its figures are NaN if the point diverged.
+        levels: how many levels each output has, or 0.
+        figures: what some models did with it.
+        detail: those models' predictions and scores, which a model file does not keep.
+    """
+
+    point: int
+    method: str
+    multiplier: float
+    seed: int
+    statement: Statement
+    status: str = "diverged"
+    chosen: bool = False
+    levels: int = 0
+    sigma: float = math.nan
+    leakage: float = math.nan
+    validation_utility: float = math.nan
+    distance: float = math.nan
+    floor: float = math.nan
+    train_distance: float = math.nan
+    ratio: float = math.nan
+    fairer: bool = True
+    reads_group: bool | float = math.nan
+    figures: Figures = field(default_factory=Figures)
+    detail: "Detail | None" = None
+
+    def __post_init__(self) -> None:
+        if self.statement.gap >= 1 and not self.statement.failure:
+            object.__setattr__(self, "statement", replace(self.statement, failure=self._why_unbounded()))
+
+    def _why_unbounded(self) -> str:
+        if not self.levels and (self.sigma == 0 or math.isnan(self.figures["i_sy_bits"])):
+            return NO_NOISE if self.sigma == 0 else UNEVEN_NOISE
+        return TOO_FEW if self.floor >= FEW_ROWS else FAR_APART
+
+
+def curve_table(points: Sequence[PointResult]) -> pd.DataFrame:
+    """curve.csv."""
+    table = pd.DataFrame([_row(point) for point in points])
+    return table.reindex(columns=[*COLUMNS, *(name for name in table if name not in COLUMNS)])
+
+
+def _row(point: PointResult) -> dict[str, Any]:
+    said = point.statement
+    stated = dict(zip(STATED, (said.basis, said.gap, said.ratio, said.confidence), strict=True))
+    own = {name: getattr(point, name) for name in FIELDS}
+    return {**point.figures, **own, **stated, "criterion": said.scope.criterion, "levels": point.levels or math.nan}
+
+
+def points_in(table: pd.DataFrame, scope: Scope) -> tuple[PointResult, ...]:
+    """The points of a stored `curve_table`."""
+    points = []
+    for row in table.drop(columns="criterion").to_dict("records"):
+        statement, levels = Statement(scope, *map(row.pop, STATED)), row.pop("levels")
+        own = {name: row.pop(name) for name in FIELDS if name in row}
+        points.append(
+            PointResult(**own, statement=statement, levels=int(levels) if levels > 0 else 0, figures=Figures(row))
+        )
+    return tuple(points)
