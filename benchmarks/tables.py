@@ -89,6 +89,15 @@ def speed(saved: Results) -> str:
     return markdown(("Whole curve", "Against", "fairjax, an epoch", "PyTorch, an epoch", "Ratio", "Turns"), rows)
 
 
+def kernel_gains(saved: Results) -> str:
+    rows = [
+        (name, entry["sweep"], shown(entry["kernel"], " s"), shown(entry["plain"], " s"), shown(entry["ratio"], "×"))
+        for name in saved.entries
+        if (entry := saved.get(name))
+    ]
+    return markdown(("Piece", "Sweep", "An epoch with it", "With plain JAX", "Ratio"), rows)
+
+
 def _rivals(fastest_first: list[str]) -> dict[str, str]:
     """The forms that get a row, each under the first of these descriptions that fits it."""
     candidates = {

@@ -144,7 +144,7 @@ class _Newton(jaxopt.base.IterativeSolver):
         if not self.fixed:
             return self.run(init, rows)
         start = jaxopt.base.OptStep(init, self.init_state(init, rows))
-        return jax.lax.fori_loop(0, self.maxiter, lambda _, last: self.update(*last, rows), start)
+        return jax.lax.fori_loop(0, self.maxiter, lambda _, last: self.update(last[0], last[1], rows), start)
 
     def init_state(self, w: Coefficients, rows: _Rows) -> _State:
         return _State(jnp.zeros((), jnp.int32), jnp.asarray(jnp.inf, w.dtype), jnp.array(False), self._hessian(w, rows))

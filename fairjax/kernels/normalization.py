@@ -1,14 +1,11 @@
-"""Batch normalisation merged with the step before or after it, for arrays laid out (..., channels, rows)."""
-
-from functools import partial
+"""Batch normalisation, alone or folded into the product before it, for arrays laid out (..., channels, rows)."""
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Scalar
+from jaxtyping import Array, Float
 
 from fairjax.kernels.dtypes import floats
 from fairjax.kernels.products import affine, cross, dot, sum_rows
-from fairjax.kernels.rules import with_gradient
 
 Activations = Float[Array, "... channels n"]
 Channels = Float[Array, " channels"]
@@ -27,11 +24,6 @@ def moments(x: Activations) -> tuple[Channels, Channels]:
 def normalized(x: Activations, scale: Channels, bias: Channels, mean: Channels, var: Channels) -> Activations:
     gain = scale * jax.lax.rsqrt(var + EPSILON)
     return x * _along(gain, x) + _along(bias - mean * gain, x)
-
-
-def normalized_relu(x: Activations, scale: Channels, bias: Channels, ceiling: float) -> Activations:
-    """Normalised by its own moments and cut off at 0 and `ceiling`, with a gradient in fewer passes than autodiff's."""
-    return with_gradient(partial(_relu_forward, ceiling), partial(_relu_backward, ceiling))(x, scale, bias)
 
 
 def normalized_product(
@@ -53,37 +45,9 @@ def normalized_product(
     return affine(matrix * gain[:, None], bias, centred), (dot(matrix, mean), var)
 
 
-def prelu(h: Array, slope: Scalar) -> Array:
-    """`h` where it is positive, and `slope` times `h` elsewhere."""
-    return _prelu(h, slope)
-
-
-def _prelu_backward(saved: tuple[Array, Scalar], g: Array) -> tuple[Array, Scalar]:
-    h, slope = saved
-    return jnp.where(h >= 0, g, slope * g), sum_rows(jnp.minimum(h, 0) * g).sum()
-
-
-_prelu = with_gradient(lambda h, slope: (jnp.where(h >= 0, h, slope * h), (h, slope)), _prelu_backward)
-
-
 def _along(values: Channels, x: Activations) -> Array:
     return values.reshape(*[1] * (x.ndim - 2), -1, 1)
 
 
 def _average(x: Activations) -> Channels:
     return x.mean(axis=-1).reshape(-1, x.shape[-2]).mean(axis=0)
-
-
-def _relu_forward(ceiling: float, x: Activations, scale: Channels, bias: Channels) -> tuple[Array, tuple[Array, ...]]:
-    saved = (x, scale, bias, *moments(x))
-    return jnp.clip(normalized(*saved), 0, ceiling), saved
-
-
-def _relu_backward(ceiling: float, saved: tuple[Array, ...], g: Activations) -> tuple[Array, ...]:
-    x, scale, _, mean, var = saved
-    before, inverse = normalized(*saved), jax.lax.rsqrt(var + EPSILON)
-    g, centred = jnp.where((before > 0) & (before < ceiling), g, 0), x - _along(mean, x)
-    shift, slope = _average(g), _average(g * centred) * inverse
-    gradient = _along(scale * inverse, x) * (g - _along(shift, x) - centred * _along(slope * inverse, x))
-    count = x.size // len(scale)
-    return gradient, count * slope, count * shift

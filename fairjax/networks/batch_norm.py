@@ -12,7 +12,6 @@ from fairjax.kernels.normalization import (
     moments,
     normalized,
     normalized_product,
-    normalized_relu,
 )
 
 MOMENTUM = 0.9  # PyTorch's default
@@ -41,10 +40,10 @@ class NormalizedReLU(_Normalized):
     @nn.compact
     def __call__(self, x: Activations, train: bool) -> Activations:
         scale, bias, (mean, var) = self.declare(x.shape[-2])
-        if not train:
-            return jnp.clip(normalized(x, scale, bias, mean.value, var.value), 0, self.ceiling)
-        self.follow((mean, var), moments(x))
-        return normalized_relu(x, scale, bias, self.ceiling)
+        used = moments(x) if train else (mean.value, var.value)
+        if train:
+            self.follow((mean, var), used)
+        return jnp.clip(normalized(x, scale, bias, *used), 0, self.ceiling)
 
 
 class NormalizedProduct(_Normalized):

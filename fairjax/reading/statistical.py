@@ -31,7 +31,11 @@ _NO_ANSWER = re.compile(
 )
 _BARE_CODES = 10_000  # values without a label that a column of categories may have
 _CARD = 80  # a transport file is made of records of so many bytes
-_SAS_TIMES = {"s": r"DATETIME|[BE]8601DT", "D": r"DATE|(YYMMDD|MMDDYY|DDMMYY)\w?|[BE]8601DA"}
+# The formats of times, by their unit in seconds.
+_SAS_TIMES = {
+    1: r"DATETIME|[BE]8601DT",
+    86_400: r"DATE|(YYMMDD|MMDDYY|DDMMYY)\w?|[BE]8601DA",
+}
 
 
 def open_stata(opener: Opener, job: Job) -> Raw:
@@ -103,9 +107,9 @@ def _end_of_rows(opener: Opener, job: Job) -> int:
 def _transported(numbers: pd.Series, sas_format: str) -> pd.Series:
     """pandas reads a transport file's 0 as 5.4e-79, and its dates as days or seconds since 1960."""
     numbers = numbers.mask(numbers.abs() < 1e-78, 0.0)
-    for unit, formats in _SAS_TIMES.items():
+    for seconds, formats in _SAS_TIMES.items():
         if re.fullmatch(formats, sas_format):
-            ticks = numbers.to_numpy() * (np.timedelta64(1, unit) / np.timedelta64(1, "us"))
+            ticks = numbers.to_numpy() * (seconds * 1e6)
             return pd.Series(np.datetime64("1960", "us") + ticks.astype("timedelta64[us]"), numbers.index)
     return numbers
 
