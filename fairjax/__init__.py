@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fairjax.evaluation.evaluate import evaluate
     from fairjax.releasing import release_table
     from fairjax.report import plot
+    from fairjax.table_audit import audit_table
     from fairjax.training import Curve, decode, encode, sweep
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "Layout",
     "Method",
     "adversary",
+    "audit_table",
     "certify",
     "certify_levels",
     "datasets",
@@ -56,6 +58,7 @@ _HOMES = {
     "certificate": ("Certificate", "certify", "certify_levels"),
     "evaluation.evaluate": ("evaluate",),
     "report": ("plot",),
+    "table_audit": ("audit_table",),
     "releasing": ("release_table",),
     "training": ("Curve", "decode", "encode", "sweep"),
 }

@@ -13,6 +13,7 @@ LAYERS = [
         "__main__",
         "cli",
         "estimator",
+        "table_audit",
         "releasing",
         "report",
         "workflow",

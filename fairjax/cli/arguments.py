@@ -82,7 +82,7 @@ def build_parser() -> Parser:
         ("transform", "release a table through a model, with a certificate", _transform),
         ("certify", "check whether a model's bound holds on new rows", _certify),
         ("explain", "show which columns drive a model, and which give the group away", _explain),
-        ("audit", "attack anybody's representation, and say whether it leaks", _audit),
+        ("audit", "tabulate whom a model's decisions favour, or count and attack any table", _audit),
         ("inspect", "show how a file is read, and the smallest gap that can be certified", _inspect),
     ):
         epilog = STATUS if name in ("transform", "certify", "explain") else f"{SPEC} {STATUS}"
@@ -114,8 +114,7 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
     add = bound.add_argument
     add("--max-gap", type=float, metavar="G", help="the largest gap that any model may have, such as 0.05")
     add("--min-ratio", type=float, metavar="R", help="with levels, the smallest ratio of selection rates, such as 0.8")
-    add("--criterion", choices=("parity", "odds", "opportunity"), default="parity", help="default parity")
-    add("--given", metavar="SPEC", help="compare the groups within each class of this column")
+    _comparison(bound)
 
     add = training.add_argument
     add("--levels", type=int, metavar="K", help="give each row one of K ordered bands (2 to 64), without noise")
@@ -123,6 +122,12 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
     add("--epochs", type=int, metavar="N", help="passes over the training rows; levels take at least 300")
     add("--seed", type=int, default=0, metavar="N", help="of the split and the training, never of a release's noise")
     return columns, bound, training
+
+
+def _comparison(parser: Any) -> None:
+    add = parser.add_argument
+    add("--criterion", choices=("parity", "odds", "opportunity"), default="parity", help="default parity")
+    add("--given", metavar="SPEC", help="compare the groups within each class of this column")
 
 
 def _sweep(parser: Parser) -> None:
@@ -178,8 +183,26 @@ def _explain(parser: Parser) -> None:
 
 
 def _audit(parser: Parser) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="the representation, beside the sensitive column")
+    parser.add_argument("table", type=Path, metavar="TABLE", help="the rows, with the sensitive columns")
     _roles(parser, required=True)
+    add = parser.add_argument
+    add(
+        "--decision",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="whom a model selects; repeat it to compare models",
+    )
+    add(
+        "--score",
+        action="append",
+        default=[],
+        dest="scores",
+        metavar="COL",
+        help="a model's score, counted above its median",
+    )
+    _comparison(parser)
+    add("--out", type=Path, metavar="DIR", help="for audit.html and audit.json")
     _json(parser)
 
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from fairjax.cli.options import given, read_options
+from fairjax.cli.options import read_options
 from fairjax.cli.printing import say, say_json, say_table
 from fairjax.datasets.downloads import sha256_of
 from fairjax.errors import BudgetError
@@ -80,22 +80,9 @@ def explain(arguments: Namespace) -> None:
 
 
 def audit(arguments: Namespace) -> None:
-    from fairjax.columns.roles import Task
-    from fairjax.workflow import audit as auditing
+    from fairjax.cli.audit_command import run_audit
 
-    table = read_table(arguments.table, read_options(arguments))
-    found = auditing.audit(table, Task(**given(arguments, Task)), distinct_people=arguments.distinct_people)
-    if arguments.json:
-        say_json(found)
-        return
-    say(f"Attacked {listing(found['columns'])} on {sum(found['held_out_rows'].values()):,} held-out rows.", "")
-    say_table(("attacker", "balanced accuracy"), found["attackers"].items())
-    if arguments.target:
-        positive = f" (the positive label is {found['positive']!r})" if found["positive"] else ""
-        names = [name for name in ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap") if found[name] is not None]
-        say("", f"A model of the target{positive}:")
-        say_table(names, [[found[name] for name in names]])
-    say("", found["verdict"])
+    run_audit(arguments)
 
 
 def inspect(arguments: Namespace) -> None:

@@ -26,23 +26,27 @@ MODELS = {
 def render(run: Run) -> str:
     """The whole page."""
     statement, point, targets = run.statement, run.shown, phrases.targets(run)
-    return _template().render(
-        run=run,
-        statement=statement,
-        scope=statement.scope,
-        bounded=not statement.obstacle,  # a void bound is still among the points' figures, but is not shown as one
-        gap=gap_column(statement.scope),
-        point=point,
-        detail=point and point.detail,
-        raw=run.raw_figures,
-        targets=targets,
-        target=next(iter(targets), None),
-        features=phrases.features(run),
+    return (
+        environment()
+        .get_template("report.html.jinja")
+        .render(
+            run=run,
+            statement=statement,
+            scope=statement.scope,
+            bounded=not statement.obstacle,  # a void bound is still among the points' figures, but is not shown as one
+            gap=gap_column(statement.scope),
+            point=point,
+            detail=point and point.detail,
+            raw=run.raw_figures,
+            targets=targets,
+            target=next(iter(targets), None),
+            features=phrases.features(run),
+        )
     )
 
 
 @cache
-def _template() -> jinja2.Template:
+def environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader("fairjax.report")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     formats = (words.figure, words.percent, words.upper_bound, words.lower_bound, phrases.favourable)
@@ -61,4 +65,4 @@ def _template() -> jinja2.Template:
         "LABELS": words.LABELS,
         "MODELS": MODELS,
     }
-    return environment.get_template("report.html.jinja")
+    return environment

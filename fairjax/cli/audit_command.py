@@ -1,0 +1,51 @@
+"""`fairjax audit`."""
+
+from argparse import Namespace
+from typing import Any
+
+from fairjax.cli.options import given, read_options
+from fairjax.cli.printing import say, say_json, say_table
+from fairjax.columns.roles import Task
+from fairjax.datasets.downloads import sha256_of
+from fairjax.messages import count, listing
+from fairjax.reading import read_table
+from fairjax.report import audit_tables
+from fairjax.report.audit_page import FIGURES, PAGE, check_audit_folder, write_audit
+from fairjax.report.page_tables import Cell
+from fairjax.workflow import audit as auditing
+
+
+def run_audit(arguments: Namespace) -> None:
+    if out := arguments.out:
+        check_audit_folder(out, [arguments.table, arguments.labels])
+    found = auditing.audit(
+        read_table(arguments.table, read_options(arguments)),
+        Task(**given(arguments, Task)),
+        decisions=arguments.decision,
+        scores=arguments.scores,
+        criterion=arguments.criterion,
+        distinct_people=arguments.distinct_people,
+    )
+    if out:
+        write_audit(out, found, sha256_of(arguments.table))
+    if arguments.json:
+        say_json(found)
+        return
+    _show(found)
+    if out:
+        say(f"Wrote {out / PAGE} and {out / FIGURES}.")
+
+
+def _show(found: dict[str, Any]) -> None:
+    """The tables, and last the findings, which then stay on the screen."""
+    say(f"Examined {listing(found['columns'])} in {count(found['rows'], 'row')}. {found['unknown']:,} lack a group.")
+    for tables in (audit_tables.impact, audit_tables.changes, audit_tables.errors, audit_tables.attackers):
+        for table in tables(found):
+            say("", *filter(None, [table.caption]))
+            cells = [[_text(cell) for cell in (row.head, *row.cells)] for row in table.rows]
+            say_table([table.corner, *table.columns], cells)
+    say("", *found["findings"])
+
+
+def _text(cell: Cell) -> str:
+    return " ".join(filter(None, [cell.text, cell.note and f"({cell.note})", cell.flag and f"[{cell.flag}]"]))
