@@ -43,6 +43,15 @@ def check_cells(plan: Plan, rows: Sample) -> None:
 def for_new_people(sweeps: Sweeps, rows: Sample, held_out: np.ndarray) -> Rule:
     """Points that lie thickest where a bound from so many held-out rows will meet the budget."""
     plan = sweeps.plan
+    bands, room, noise, options = allowance(plan, rows, held_out)
+    aims: Any = plan.multipliers
+    if aims is None:
+        aims = placement.aims(plan.size // plan.repeats, _free_aim(rows, bands, plan), room, noise)
+    return _trained(sweeps, rows, bands, aims, options)
+
+
+def allowance(plan: Plan, rows: Sample, held_out: np.ndarray) -> tuple[Bands, float | None, float, dict[str, Any]]:
+    """The levels, the aim at which their bound should just meet the budget, its error, and the options for a ratio."""
     bands = _bands(rows, plan.levels or _default_count(plan, rows, held_out, per_row=0.25))
     delta = placement.walk_delta(plan)
     fewest = np.maximum(np.sort(held_out, axis=1)[:, :2], 1)
@@ -61,10 +70,7 @@ def for_new_people(sweeps: Sweeps, rows: Sample, held_out: np.ndarray) -> Rule:
         errors = math.sqrt(2 * math.log(bands.cells)) / 2 - ndtri(delta / 2)
         margin = errors * float((fewest**-0.5).sum(axis=1).max()) * math.sqrt(1 - 1 / bands.cells)
         options = {"ratio": -math.log(plan.min_ratio) / room, "margin": margin}
-    aims: Any = plan.multipliers
-    if aims is None:
-        aims = placement.aims(plan.size // plan.repeats, _free_aim(rows, bands, plan), room, noise)
-    return _trained(sweeps, rows, bands, aims, options)
+    return bands, room, noise, options
 
 
 def for_these_rows(sweeps: Sweeps, rows: Sample) -> Rule:

@@ -15,9 +15,10 @@ from fairjax.errors import InputError
 from fairjax.kernels.products import dot
 from fairjax.losses import shares
 from fairjax.methods.bands import Bands, features, with_ones
+from fairjax.methods.budgeted import Budgeted
 from fairjax.methods.catalogue import Schedule, catalogued
 from fairjax.methods.learner import as_method, check_choice, check_sizes
-from fairjax.methods.strata import extra, strata_of
+from fairjax.methods.strata import extra
 from fairjax.networks.own import Network, Own, adopt
 from fairjax.networks.tabular import TableEncoder
 from fairjax.sample import CRITERIA
@@ -26,22 +27,15 @@ MOST_LEVELS = 64
 STEPS = 300
 PIECES = 16
 WARM_UP = 0.3  # the share of training in which a network learns its estimates before the rule starts
-MEMORY = 0.9  # of the counts of earlier batches, without which sampling error would pass for a gap
-LAGGING_PACE = 0.2  # of the Lagrange multipliers then, which would swing if they chased counts that lag
-TIGHTENING = 0.3  # the share of training over which the aim falls to the multiplier
 HOT, COLD = 0.25, 0.02  # the softmax's temperature, in standard deviations of an estimate
 STRIDE = 5.0  # the rule learns this much faster than a network
-STIFFNESS, DUAL_RATE, LARGEST_DUAL = 30.0, 0.12, 10.0
 
 
-class Levels(nn.Module):
+class Levels(Budgeted):
     count: int
     targets: tuple[int, ...] | None
     hidden: tuple[int, ...]
     layout: Layout | None
-    criterion: str
-    ratio: float | None
-    margin: float
     own: Network | None
 
     def encode(self, batch: Batch) -> tuple[Array, Scalar]:
@@ -75,9 +69,6 @@ class Levels(nn.Module):
         estimates = jnp.vstack([target, nn.softmax(outputs[width:], axis=0)[:-1]]).T
         return Bands(self.count, (width if width > 1 else 0,)), jax.lax.stop_gradient(estimates), outputs
 
-    def _members(self, batch: Batch) -> Float[Array, "n strata*groups"]:
-        return (strata_of(batch, self.criterion).T[:, :, None] * batch.s[:, None, :]).reshape(len(batch.s), -1)
-
     def __call__(
         self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
     ) -> tuple[Scalar, Terms]:
@@ -102,38 +93,9 @@ class Levels(nn.Module):
         if train and not self.targets:
             self.put_variable("rule", "best", jnp.where(warming, first_utility(), best))
         utility, table = tally(scores, HOT * (COLD / HOT) ** progress)
-        aim = multiplier + jnp.maximum(1 - progress / TIGHTENING, 0) ** 3
-        loss = (1 - warming) * (self._penalty(self._remembered(table, train), aim, train) - utility / best)
+        loss = (1 - warming) * (self._penalty(table, multiplier, progress, train, not self.targets) - utility / best)
         terms = {"utility": utility, "leakage": shares.gaps(table).max()}
         return loss if self.targets else loss + self._misfit(outputs, batch, weights), terms
-
-    def _kept(self, name: str, first: Any) -> Any:
-        if self.is_initializing():
-            self.put_variable("rule", name, first)
-        return self.get_variable("rule", name)
-
-    def _remembered(self, table: Array, train: bool) -> Array:
-        """The recent batches' counts, with this batch's gradient."""
-        if self.targets:
-            return table
-        recent = MEMORY * self._kept("table", table) + (1 - MEMORY) * table
-        if train:
-            self.put_variable("rule", "table", recent)
-        return table + jax.lax.stop_gradient(recent - table)
-
-    def _penalty(self, table: Array, aim: Scalar, train: bool) -> Scalar:
-        """An augmented Lagrangian: each constraint has a Lagrange multiplier, which rises while it is broken."""
-        excess, pairs = (shares.gaps(table) - aim).ravel(), table.shape[1]
-        if self.ratio is not None:
-            short = shares.ratio_shortfalls(table, jnp.exp(-self.ratio * aim), self.margin)
-            excess = jnp.concatenate([excess, pairs * short.ravel()])
-        pace = 1.0 if self.targets else LAGGING_PACE
-        duals = self._kept("prices", jnp.zeros_like(excess))
-        if train:
-            # Measured against the aim, and limited, or a dual would overshoot while the rule is on its way.
-            change = pace * DUAL_RATE * jnp.clip(excess / (aim + 0.01), -1, 0.5)
-            self.put_variable("rule", "prices", jnp.clip(duals + change, 0, LARGEST_DUAL))
-        return dot(jax.lax.stop_gradient(jnp.maximum(duals + pace * STIFFNESS * excess, 0)), excess) / pairs
 
     def _misfit(self, outputs: Array, batch: Batch, weights: Array) -> Scalar:
         """The network's loss in estimating the target, and the stratum and group together."""
@@ -194,7 +156,7 @@ def levels(
     check_levels(count)
     known = tuple(targets) if targets else None
     learner = Levels(
-        int(count), known, check_sizes(1, hidden), layout, criterion, ratio, margin, adopt(encoder, "encoder")
+        criterion, ratio, margin, int(count), known, check_sizes(1, hidden), layout, adopt(encoder, "encoder")
     )
     traits = {"multipliers": (0.005, 1.0), "optimizer": _optimizer, "criterion": criterion, "settle": 1.0}
     return as_method(learner, name, "s" if known else "st", **traits)
