@@ -35,11 +35,13 @@ class Condition(NamedTuple):
         feature = self.feature
         if feature.levels:
             return shortened(feature.levels[int(self.value)], 60) or "missing"
-        value = float(feature.in_units(np.array(self.value)))
+        kept = 1e-5 * max(abs(self.value), 1)  # by float32
+        below, value, above = feature.in_units(self.value + kept * np.arange(-1, 2)).tolist()
         if feature.kind == "date":
             return str(np.datetime64(math.floor(value + 0.01), "D"))
-        digits = 5 - math.floor(math.log10(feature.scale * max(abs(self.value), 1)))  # what float32 has kept
-        return f"{round(value, digits) + 0.0:,.12g}" if abs(value) >= 1e4 else f"{round(value, digits) + 0.0:.12g}"
+        if value not in feature.knots and (step := min(value - below, above - value)) > 0:
+            value = round(value, -math.floor(math.log10(step))) + 0.0
+        return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 
 
 def conditions_on(position: int, feature: Feature, values: np.ndarray, has_gaps: bool) -> Iterator[Condition]:

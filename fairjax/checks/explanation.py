@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.checks.column_scores import scores_alone
+from fairjax.checks.drift import BINS, Profile
 from fairjax.checks.guards import sample_of
 from fairjax.columns.schema import Schema
 from fairjax.sample import Outcome, Sample
@@ -15,7 +16,7 @@ Output = Callable[[np.ndarray], np.ndarray]  # from rows of x to their outputs (
 
 EVALUATIONS, FEWEST_ROWS, MOST_ROWS = 120_000, 32, 4_000  # of `output` for all influences, and the rows of each
 CHUNK_CELLS = 2**22
-TYPICAL_VALUES = 8
+TYPICAL_VALUES, TYPICAL_ROWS = 8, 400
 REASON_COLUMNS = 24  # of a wider table, only so many of the most influential columns can be reasons
 
 
@@ -33,12 +34,32 @@ class ColumnEffect(NamedTuple):
     proxy: float | None
 
 
-def explain_columns(schema: Schema, sample: Sample, output: Output) -> list[ColumnEffect]:
-    """Every column, the most influential first."""
+def typical_rows(schema: Schema, profile: Profile) -> np.ndarray:
+    """Made-up rows in which each column, independently, has the training rows' deciles or commonest categories.
+
+    A model keeps that profile, so its explanations need neither a stored row nor other people in the same file.
+    """
+    ranks, rng = (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS, np.random.default_rng(0)
+    deciles, columns = (BINS * ranks).round().clip(1, BINS - 1) / BINS, []
+    for feature, entry in zip(schema.features, profile, strict=True):
+        marks, shares = entry["marks"], np.cumsum(entry["counts"]) / np.sum(entry["counts"])
+        if feature.kind == "missing":  # its number comes just before it, and is 0 where it is missing
+            columns.append(columns[-1] == 0)
+        elif feature.levels:  # a rare category is read as an unseen one
+            columns.append(rng.permutation(np.append(marks, -1)[shares.searchsorted(ranks)]))
+        else:
+            values = np.take(marks, shares.searchsorted(deciles - 0.1 / BINS), mode="clip")
+            # A few rows above the last decile, or an amount that nine in ten lack would seem never to matter.
+            columns.append(rng.permutation(values + (ranks > max(shares[-2], 0.95))))
+    return np.column_stack(columns).astype(np.float32)
+
+
+def explain_columns(schema: Schema, sample: Sample, output: Output, x: np.ndarray | None = None) -> list[ColumnEffect]:
+    """Every column, the most influential first. Influence is measured on the rows `x`, if they are given."""
     rows = sample_of(sample)
     groups = Outcome(np.where(rows.groups >= 0, rows.groups, np.nan), rows.group_count)
     scores = scores_alone(schema, rows.x, groups) if len(np.unique(groups.values[groups.known])) > 1 else {}
-    influences = _influences(schema, rows.x, output, rows.weights)
+    influences = _influences(schema, rows.x, output, rows.weights) if x is None else _influences(schema, x, output)
     return [ColumnEffect(name, share, scores[name].gain if scores else None) for name, share in influences.items()]
 
 

@@ -54,8 +54,9 @@ SURVEY_NAMES = re.compile(rf".*\b({SURVEY} ?{WEIGHT}p?|{WEIGHT} ?(final|finl|sur
 
 
 def sample_of(rows: Sample) -> Sample:
-    """At most SAMPLE_ROWS rows, in an order that does not follow the file's."""
-    return rows.take(np.random.default_rng(0).permutation(len(rows.x))[:SAMPLE_ROWS])
+    """At most SAMPLE_ROWS rows, none of weight 0, in an order that does not follow the file's."""
+    usable = np.arange(len(rows.x)) if rows.weights is None else np.flatnonzero(rows.weights)
+    return rows.take(np.random.default_rng(0).permutation(usable)[:SAMPLE_ROWS])
 
 
 def columns_left_out(left_out: dict[str, str]) -> Iterator[Note]:

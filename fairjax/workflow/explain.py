@@ -9,34 +9,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairjax.checks.explanation import explain_columns, row_reasons
+from fairjax.checks.explanation import explain_columns, row_reasons, typical_rows
 from fairjax.columns.schema import Feature, Schema
+from fairjax.columns.specs import Classes
 from fairjax.columns.values import absent_columns
 from fairjax.encoder.model import Model
 from fairjax.files import atomic_write
-from fairjax.messages import Alerts, Kind, listing
+from fairjax.messages import Alerts, Kind, count, listing
 from fairjax.reading import Table, notes_on
 from fairjax.release.writing import write_chunks
-from fairjax.sample import Outcome, Sample
+from fairjax.sample import Outcome, Sample, evenly_drawn
 
 CHUNK_ROWS = 20_000
+FEWEST_ROWS = 30  # that influence is measured on
+FEW_ROWS = Kind("few-rows", "{source} has only {rows}, so influence is measured on typical values from training.")
 NO_GROUPS = Kind("no-groups", "{source} lacks {columns}, so nothing is said about which columns give the group away.")
 
 
 class Explained:
-    """One point as a function of a table's columns. What the encoder is told outright counts as further columns."""
+    """One point as a function of a table's columns. What the encoder is told outright counts as further columns.
+
+    Attributes:
+        x, typical: the table's rows, and made-up rows with the values that were typical in training.
+    """
 
     def __init__(self, model: Model, point: int, table: Table) -> None:
         self._model, self._point, self._source = model, point, table.source
         coding, self._read = model.columns, model.rows_of(table.frame, table.source)
         roles, features, columns = coding.roles, list(coding.schema.features), [self._read.x]
+        typical = [typical_rows(coding.schema, model.profile)]
         if model.encoder.needs_group:
             features.append(Feature(" & ".join(roles.groups.columns), "category", 0.0, 1.0, roles.groups.names))
             columns.append(self._read.groups[:, None])
+            typical.append(evenly_drawn(np.array(list(model.held_out.values())), len(typical[0]))[:, None])
         if roles.given and self._read.given:
             features.append(Feature(roles.given.spec.column, "category", 0.0, 1.0, roles.given.names))
             columns.append(self._read.given.codes[:, None])
+            typical.append(_classes_of(typical[0], coding.schema, roles.given)[:, None])
         self.schema, self.x = Schema(tuple(features)), np.hstack(columns, dtype=np.float32)
+        self.typical = np.hstack(typical, dtype=np.float32)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         read, width = self._read, self._read.x.shape[1]
@@ -44,6 +55,13 @@ class Explained:
         given = read.given and Outcome.of_codes(x[:, -1], read.given.classes)
         rows = Sample(x[:, :width], groups, read.group_count, given=given)
         return self._model.output(rows, self._point, self._source).values.astype(np.float64)
+
+
+def _classes_of(x: np.ndarray, schema: Schema, given: Classes) -> np.ndarray:
+    """Those of the rows' own values, if the given column is a feature too, and else each class in turn."""
+    if given.spec.column in schema.columns:
+        return given.codes(schema.decode(x), "the training rows")
+    return np.arange(len(x)) % len(given.names)
 
 
 def explain(model: Model, table: Table, point: int | None = None, out: Path | None = None) -> dict[str, Any]:
@@ -57,7 +75,10 @@ def explain(model: Model, table: Table, point: int | None = None, out: Path | No
         )
     )
     codes = np.full(len(output.x), -1) if absent else groups.codes(table.frame, table.source)
-    effects = explain_columns(output.schema, Sample(output.x, codes, len(model.held_out)), output)
+    if few := len(output.x) < FEWEST_ROWS:
+        alerts.tell([FEW_ROWS(source=table.source, rows=count(len(output.x), "row"))])
+    rows = Sample(output.x, codes, len(model.held_out))
+    effects = explain_columns(output.schema, rows, output, output.typical if few else None)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=out.parent) as draft:
@@ -70,4 +91,4 @@ def explain(model: Model, table: Table, point: int | None = None, out: Path | No
 
 def _reasons(output: Explained) -> Iterator[pd.DataFrame]:
     for start in range(0, len(output.x), CHUNK_ROWS):
-        yield row_reasons(output.schema, output.x[start : start + CHUNK_ROWS], output.x, output)
+        yield row_reasons(output.schema, output.x[start : start + CHUNK_ROWS], output.typical, output)

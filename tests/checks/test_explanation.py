@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fairjax.checks.explanation import EVALUATIONS, explain_columns, row_reasons
+from fairjax.checks.conditions import conditions_on
+from fairjax.checks.drift import profile_of
+from fairjax.checks.explanation import EVALUATIONS, explain_columns, row_reasons, typical_rows
 from fairjax.columns.schema import Schema
 from fairjax.sample import Sample
 
@@ -49,6 +51,29 @@ def test_a_row_s_reasons_are_the_terms_of_a_linear_output_in_any_chunk():
     two = row_reasons(SCHEMA, x, ROWS.x, lambda x: x[:, [0, 4]], most=1)
     assert two.loc[0, ["y0_reason_1", "y1_reason_1"]].tolist() == ["weak", "gaps"]
     assert row_reasons(SCHEMA, x[:0], ROWS.x, linear).shape == (0, 6)
+
+
+def test_typical_rows_have_the_training_rows_values_and_are_none_of_them():
+    draw = np.random.default_rng(1).random(6000)
+    frame = FRAME.assign(job=np.where(draw < 0.7, "a", "b"), gain=np.where(draw < 0.04, 5000 + 1e4 * draw, 0))
+    schema, rows = encoded(frame, GROUPS)
+    typical = typical_rows(schema, profile_of(schema, rows.x))
+    made = schema.decode(typical)
+    assert made["height"].quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx(
+        frame["height"].quantile([0.1, 0.5, 0.9]).tolist(), abs=0.01
+    )
+    assert [made["gaps"].isna().mean(), (made["job"] == "a").mean(), (made["gain"] > 1).mean()] == pytest.approx(
+        [0.2, 0.7, 0.04], abs=0.02
+    )
+    assert not (typical[:, None, :3] == rows.x[None, :, :3]).all(axis=2).any()
+    found = row_reasons(schema, np.array([[1, 2, 5, 0, 1, 0, 0]], np.float32), typical, linear)
+    np.testing.assert_allclose(found.filter(like="effect"), [[-6, 1, 0]], atol=0.06)
+
+
+def test_a_condition_on_a_column_with_a_code_is_in_the_table_s_own_units():
+    schema, rows = encoded(pd.DataFrame({"v": np.tile([0.5, 1.25, 2, 3.75, 999_999_999], 20)}), GROUPS[:100])
+    found = {str(condition) for condition in conditions_on(0, schema.features[0], rows.x[:, 0], False)}
+    assert {words for words in found if "≥" in words} == {"v ≥ 1.25", "v ≥ 2", "v ≥ 3.75", "v ≥ 999,999,999"}
 
 
 def test_the_work_on_a_wide_table_is_bounded():

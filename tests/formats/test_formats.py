@@ -94,3 +94,17 @@ def test_keyed_noise_is_as_documented():
     uniforms = [((int.from_bytes(stream[i : i + 8], "little") >> 12) + 0.5) / 2**52 for i in (0, 8)]
     noise = keyed_noise(b"secret", 3, ["Zoë"], np.float32([[1, -2]]), 2)
     np.testing.assert_allclose(noise[0], [NormalDist().inv_cdf(u) for u in uniforms], rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["v1/certified", "v2/levels-reading-the-group"])
+def test_an_old_model_gives_a_person_the_same_reasons_alone_as_among_others(name, tmp_path):
+    model, rows = HERE / f"{name}.fairjax", pd.read_csv((HERE / name).parent / "rows.csv")
+
+    def reasons(people):
+        people.to_csv(tmp_path / "rows.csv", index=False)
+        assert run(["explain", str(model), str(tmp_path / "rows.csv"), "--out", str(tmp_path / "why.csv")]) == 0
+        return pd.read_csv(tmp_path / "why.csv", dtype=str).set_axis(people.index)
+
+    together, lowest = reasons(rows), rows.nsmallest(1, "credit_score")
+    pd.testing.assert_frame_equal(reasons(lowest), together.loc[lowest.index])
+    assert "credit_score" in together.loc[lowest.index[0]].tolist()
