@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from fairjax.checks import guards
 from fairjax.checks.codes import integer_codes
 from fairjax.checks.copies import copies_among
+from fairjax.checks.group_columns import group_columns
+from fairjax.checks.survey_weights import survey_weights
 from fairjax.columns.preparing import Splits
 from fairjax.messages import Note
 
@@ -18,8 +20,7 @@ def table_notes(data: Splits, *, distinct_people: bool = False) -> Iterator[Note
         if data.train.persons is None:
             yield from guards.repeated_ids(data.left_out)
     schema, sample = data.coding.schema, guards.sample_of(data.train)
-    for role in ("target", "group"):
-        yield from guards.giveaways(schema, sample, role)
+    yield from guards.giveaways(schema, sample)
+    yield from group_columns(data.coding, data.train)
     yield from integer_codes(schema, sample)
-    if sample.weights is None:
-        yield from guards.survey_weights(schema)
+    yield from survey_weights(schema, sample)

@@ -1,15 +1,14 @@
 """Warnings against a wrong answer that looks right. They read training rows, and of the others only their number."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from fairjax.checks.column_scores import scores_alone
 from fairjax.columns.schema import Schema
-from fairjax.columns.selection import RepeatedId, Uninformative, words_of
+from fairjax.columns.selection import RepeatedId, Uninformative
 from fairjax.messages import Kind, Note, listing, option
-from fairjax.sample import Outcome, Sample
+from fairjax.sample import Sample
 
 SAMPLE_ROWS = 40_000
 SUBSTANTIAL = 0.05  # of the rows: with so many repeats of an id, the bound is void
@@ -19,19 +18,12 @@ LEFT_OUT = Kind(
     "Left out column {column!r}: {reason}. To keep it, list it with the other features in {option.features}.",
 )
 CONSTANT_COLUMNS = Kind("constant-columns", "Left out {columns}: empty or constant in the training rows.")
-GIVES_AWAY = {
-    "target": Kind(
-        "gives-away-target",
-        "Column {column!r} alone gives away the target{which} ({measure} {score:.3f}){also}. "
-        "If that is not known at the time of the decision, the accuracy is an illusion: use {option.drop}.",
-        grave=True,
-    ),
-    "group": Kind(
-        "gives-away-group",
-        "Column {column!r} alone gives away the group ({measure} {score:.3f}){also}. "
-        "The bound still holds, but a copy of the sensitive column is better left out with {option.drop}.",
-    ),
-}
+GIVES_AWAY_TARGET = Kind(
+    "gives-away-target",
+    "Column {column!r} alone gives away the target{which} ({measure} {score:.3f}){also}. "
+    "If that is not known at the time of the decision, the accuracy is an illusion: use {option.drop}.",
+    grave=True,
+)
 REPEATS = (
     "Column {column!r} looks like an id, and {share:.0%} of the training rows repeat one. The bound assumes one row "
     "for each person: if it names the person, add {advice}. "
@@ -40,17 +32,6 @@ REPEATS = (
 REPEATS_PUBLIC = "{share:.0%} of the rows repeated an id, whereas the bound assumes one row for each person."
 FEW_REPEATS = Kind("few-repeated-ids", REPEATS, REPEATS_PUBLIC)
 MANY_REPEATS = Kind("repeated-ids", REPEATS, REPEATS_PUBLIC, voids=True)
-SURVEY_WEIGHT = Kind(
-    "survey-weight",
-    "Column {column!r} is a feature, but looks like a survey weight. If it is one, add {advice} to weigh the rows by "
-    "it, or leave it out with {option.drop}.",
-)
-WEIGHT = r"(weights?|wgt|wght|wt)"
-SURVEY = (
-    r"(survey|svy|sample|sampling|samp|final|fnl|design|population|pop|hh|household|per|pers|respondent|case|row|"
-    r"replicate|raking|raked|poststrat|stratification|calibration|calibrated|analysis|frequency|probability|p|asec)"
-)
-SURVEY_NAMES = re.compile(rf".*\b({SURVEY} ?{WEIGHT}p?|{WEIGHT} ?(final|finl|survey|sample|sampling)|wgtp)")
 
 
 def sample_of(rows: Sample) -> Sample:
@@ -76,27 +57,16 @@ def repeated_ids(left_out: dict[str, str]) -> Iterator[Note]:
         yield kind(column=name, share=shares[name], advice=option.person(name))
 
 
-def survey_weights(schema: Schema) -> Iterator[Note]:
-    """A note on a feature that is named as survey weights are. A plain `weight` is one only if its mean is about 1."""
-    for feature in schema.features:
-        name = " ".join(words_of(feature.column))
-        normalised = re.search(rf"\b{WEIGHT}$", name) and abs(feature.center - 1) < 0.05
-        if feature.kind == "number" and (SURVEY_NAMES.fullmatch(name) or normalised):
-            yield SURVEY_WEIGHT(column=feature.column, advice=option.weight(feature.column))
-            return
-
-
-def giveaways(schema: Schema, sample: Sample, role: str) -> Iterator[Note]:
-    """Columns that alone reveal a `target`, such as one recorded after the outcome, or the `group`."""
-    groups = Outcome(np.where(sample.groups >= 0, sample.groups, np.nan), sample.group_count)
-    outcomes = sample.outcomes if role == "target" else (groups,)
+def giveaways(schema: Schema, sample: Sample) -> Iterator[Note]:
+    """Columns that alone reveal a target, such as one recorded after the outcome."""
+    outcomes = sample.outcomes
     for number, wanted in enumerate(outcomes, 1):
         scores = scores_alone(schema, sample.x, wanted)
         found = {name: score.value for name, score in scores.items() if score.surely_gains(GIVEAWAY)}
         if found:
             best = max(found, key=found.__getitem__)
             others = [name for name in found if name != best]
-            yield GIVES_AWAY[role](
+            yield GIVES_AWAY_TARGET(
                 column=best,
                 which=f" number {number}" if len(outcomes) > 1 else "",
                 measure="balanced accuracy" if wanted.classes else "R²",

@@ -10,10 +10,13 @@ AMONG = {"odds": "with the same true outcome", "opportunity": "whose true outcom
 GROUP_USES = {
     "read": "The encoder reads each person's group, and may give different outputs to people who differ in nothing "
     "else. Using the group in a decision is unlawful in some settings.",
+    "revealed": "The columns that the encoder reads give some people's group away, so it can treat them by their "
+    "group. Using the group in a decision is unlawful in some settings.",
     "estimated": "The encoder is not given the group, but it estimates the group from the other columns and corrects "
     "for that estimate. Where using the group in a decision is unlawful, using an estimate of it may be too.",
     "none": "The encoder is not given the group.",
 }
+GROUP_REVEALED = "gives-away-group"  # the kind of note after which the use is "revealed"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import pytest
 from fairjax.checks import guards
 from fairjax.checks.codes import integer_codes
 from fairjax.checks.drift import Drift, profile_of
+from fairjax.checks.group_columns import group_columns
 from fairjax.columns.preparing import Rows, Task, prepare
 from fairjax.datasets.demo import loans
 from fairjax.reading import read_table
@@ -18,7 +19,7 @@ TASK = Task(("sex",), "approved")
 def warnings_for(frame, task=TASK):
     data = prepare(Rows(frame, "t.csv"), task)
     schema, sample = data.coding.schema, guards.sample_of(data.train)
-    giveaways = [message for role in ("target", "group") for message in guards.giveaways(schema, sample, role)]
+    giveaways = [*guards.giveaways(schema, sample), *group_columns(data.coding, data.train)]
     return " ".join(map(str, [*giveaways, *integer_codes(schema, sample)]))
 
 
