@@ -65,6 +65,7 @@ class Kind:
         public: the template for a certificate file, which quotes no cell. Without one the note stays with the owner.
         voids: whether no bound can be relied on after such a note.
         grave: whether it casts doubt on the result, so that it is repeated beside the verdict.
+        gist: a few words that stand for it in a summary.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Kind:
     public: str = ""
     voids: bool = False
     grave: bool = False
+    gist: str = ""
 
     @classmethod
     def for_all(cls, name: str, words: str, *, voids: bool = False) -> "Kind":

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fairjax.checks.ranking import RANKING_KINDS
 from fairjax.columns.coding import Coding
 from fairjax.encoder.model import Model
 from fairjax.evaluation.verdict import WAYS_OUT
@@ -51,6 +52,7 @@ def point_notes(model: Model, point: int) -> Iterator[Note]:
     said, budget = model.points[point].statement, model.budget
     if model.points[point].status == "collapsed":
         yield COLLAPSED(point=point)
+    yield from _faults(model, point)
     if said.gap >= 1:
         if budget or model.encoder.rule.entry.output != "plain":  # no bound was asked of such a method
             yield UNBOUNDED(cause=said.failure.capitalize(), way_out=WAYS_OUT[said.failure])
@@ -59,13 +61,18 @@ def point_notes(model: Model, point: int) -> Iterator[Note]:
         yield OVER_BUDGET(point=point, gap=round_up(said.gap), ratio=ratio, budget=budget)
 
 
+def _faults(model: Model, point: int) -> Iterator[Note]:
+    return (RANKING_KINDS[note["kind"]](**note["fields"]) for note in model.faults.get(str(point), ()))
+
+
 def curve_notes(model: Model) -> Iterator[Note]:
     if diverged := [found.point for found in model.points if found.status == "diverged"]:
         yield DIVERGED(points=", ".join(map(str, diverged)))
     if model.encoder.needs_group:
         yield READS_GROUP(columns=listing(model.columns.groups.columns) if model.coding else "the group")
-    for found in model.points:
-        if found.chosen and found.train_distance > found.statement.gap:
+    for found in (found for found in model.points if found.chosen):
+        yield from _faults(model, found.point)
+        if found.train_distance > found.statement.gap:
             yield TRAINING_ROWS(distance=found.train_distance, point=found.point, gap=round_up(found.statement.gap))
 
 

@@ -19,8 +19,12 @@ def print_run(run: Run, *, verbose: bool) -> None:
     """An unmet budget is left to the error that follows."""
     say(*run.verdict[run.outcome == "unmet" :])
     if run.doubts:
-        columns = [note.fields["column"] for note in run.doubts if "column" in note.fields]
-        about = f" (about {listing(columns, 3)})" if columns else ""
+        gists = [
+            note.kind.gist or f"column {quote(note.fields.get('column'))}"
+            for note in run.doubts
+            if note.kind.gist or "column" in note.fields
+        ]
+        about = f" ({'; '.join(gists)})" if gists else ""
         say(f"Check this first: {count(len(run.doubts), 'warning')} above may void this result{about}.")
     if run.usable and run.shown:
         say(f"Cost: {cost(run.shown, run.raw_figures)}")
@@ -54,8 +58,8 @@ def _data(run: Run) -> Iterator[str]:
     rows += f", and {without:,} without a group" if (without := len(data.train) - train) else ""
     yield f"{origin.source}{' (synthetic data)' if origin.synthetic else ''}: {rows}"
     if run.points:
-        levels = max(point.levels for point in run.points)
-        yield f"{levels} levels" if levels else f"method {run.plan.name}"
+        levels = (run.shown or run.points[0]).levels
+        yield count(levels, "level") if levels else f"method {run.plan.name}"
     targets = data.coding.roles.targets if data.coding else ()
     for target in targets:
         named = f" with the positive label {quote(target.positive)}" if target.positive else ""

@@ -74,6 +74,11 @@ class Encoder:
         values, sigmas = self.rule.apply(self.inputs(rows), point)
         return values[0], sigmas[0]
 
+    def rankings(self, inputs: Batch, outputs: int) -> list[np.ndarray | None]:
+        """For each of the `outputs` that are levels, the estimate among the rule's `inputs` that it should follow."""
+        view = self.stages[-1] if self.stages else None
+        return view.rankings(inputs.x) if isinstance(view, View) and view.linear else [None] * outputs
+
     def terms(self, rows: Sample) -> dict[str, np.ndarray]:
         """Each term of the loss, for every point, on the rows that have a group and every target."""
         rows = rows.where(rows.complete)

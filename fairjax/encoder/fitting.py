@@ -11,6 +11,7 @@ from fairjax.base import Batch, Layout, Method
 from fairjax.certificate.gaussian import floor_of
 from fairjax.encoder import banding, placement
 from fairjax.encoder.fitted import Encoder, Stage
+from fairjax.encoder.numbering import renumbered
 from fairjax.encoder.plan import Plan
 from fairjax.encoder.rule import OwnRule, Rule
 from fairjax.encoder.sweeps import Sweeps
@@ -44,10 +45,8 @@ def fit(
     sweeps = Sweeps.open(plan, (rows, steering), progress, checkpoint, resume)
     stages, seen, expected = _fit_stages(plan, layout, rows)
     if plan.entry.output == "levels":
-        rule = banding.for_new_people(sweeps, seen, held_out)
-    else:
-        rule = _fit_network(sweeps, layout, stages, seen, expected, steering, held_out)
-    return Encoder(stages, rule), seen.batch()
+        return _in_order(Encoder(stages, banding.for_new_people(sweeps, seen, held_out)), seen)
+    return Encoder(stages, _fit_network(sweeps, layout, stages, seen, expected, steering, held_out)), seen.batch()
 
 
 def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bool = False) -> tuple[Encoder, Batch]:
@@ -56,7 +55,12 @@ def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bo
     _check(plan, layout, rows)
     rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights[rows.weights > 0].mean())
     stages, seen, _ = _fit_stages(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
-    return Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen.batch()
+    return _in_order(Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen)
+
+
+def _in_order(encoder: Encoder, seen: Sample) -> tuple[Encoder, Batch]:
+    inputs = seen.batch()
+    return replace(encoder, rule=renumbered(encoder.rule, seen, encoder.rankings(inputs, len(seen.outcomes)))), inputs
 
 
 def fits_trees(plan: Plan, layout: Layout | None, rows: Sample) -> bool:

@@ -29,7 +29,18 @@ from fairjax.messages import Kind, Note, listing, option
 from fairjax.sample import Sample
 from fairjax.statement import Scope
 
-PLAIN_FIELDS = ("plan", "dim", "held_out", "origin", "conventions", "profile", "notes", "settings", "exact_keys")
+PLAIN_FIELDS = (
+    "plan",
+    "dim",
+    "held_out",
+    "origin",
+    "conventions",
+    "profile",
+    "notes",
+    "faults",
+    "settings",
+    "exact_keys",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +60,7 @@ class Model:
         conventions: how that source was read, so that later ones are read alike.
         profile: what the training rows looked like, to notice drift.
         notes: whatever voids or narrows the bound, in words for a recipient. Every release repeats them.
+        faults: for each point that has any, by its number as text, the `kind` and `fields` of its notes on ranking.
         settings: the parameters of the FairEncoder that fitted it, beyond the plan.
         exact_keys: whether noise is keyed on ids and numbers exactly as they are written, as in the first format.
         fingerprint: of the training rows, to know them again.
@@ -66,6 +78,7 @@ class Model:
     conventions: dict[str, Any]
     profile: list[dict[str, Any]]
     notes: list[dict[str, Any]] = field(default_factory=list)
+    faults: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     exact_keys: bool = False
     fingerprint: Fingerprint | None = None

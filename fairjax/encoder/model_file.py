@@ -76,7 +76,7 @@ def _from_first_format(facts: dict[str, Any]) -> dict[str, Any]:
 def _from_second_format(facts: dict[str, Any]) -> dict[str, Any]:
     """Of a released table it kept a checksum alone."""
     checksum = facts.get("digest")
-    return facts | {"fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0}}
+    return facts | {"faults": {}, "fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0}}
 
 
 def _in_stages(encoder: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _in_stages(encoder: dict[str, Any]) -> dict[str, Any]:
     elif view:
         stages = {"view": view}
         layout = {"levels": [*layout["levels"], *[0] * len(view["groups"])]} if view["read_group"] else layout
-    rule = {"probe": None} | encoder | {"layout": layout}
+    rule = {"probe": None, "numbering": None} | encoder | {"layout": layout}
     return {"stages": [{"kind": kind, "stage": stage} for kind, stage in stages.items()], "rule": rule}
 
 

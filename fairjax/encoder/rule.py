@@ -1,6 +1,6 @@
 """An encoder's last stage: a trained method, which turns what the earlier stages give into the output."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -23,12 +23,14 @@ class Rule:
 
     Attributes:
         layout: of the columns that it reads; None for estimates and images.
+        numbering: the number that each of the method's levels is released as: (points, targets, levels).
     """
 
     name: str
     options: dict[str, Any]
     layout: Layout | None
     curve: Curve
+    numbering: np.ndarray | None = field(default=None, kw_only=True)
 
     @property
     def entry(self) -> Entry:
@@ -40,18 +42,35 @@ class Rule:
 
     @property
     def levels(self) -> int:
-        """How many levels each output has, or 0 if the output is not levels."""
+        """How many levels the method gives each target, or 0 if the output is not levels."""
         return self.options["count"] if self.entry.output == "levels" else 0
+
+    @property
+    def level_counts(self) -> tuple[int, ...]:
+        """How many levels each point releases; empty if the output is not levels."""
+        if self.numbering is not None:
+            return tuple((self.numbering.max(axis=(1, 2)) + 1).tolist())
+        return (self.levels,) * len(self.curve.seed) if self.levels else ()
 
     def apply(self, batch: Batch, points: Any = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """The values (points, rows, ...) and each point's σ. Levels are integers."""
         rows = Batch(batch.x, batch.s if self.entry.reads_group else None)
-        return encode(self.method, self.curve.take(np.atleast_1d(np.arange(len(self.curve.seed))[points])), rows)
+        points = np.atleast_1d(np.arange(len(self.curve.seed))[points])
+        values, sigmas = encode(self.method, self.curve.take(points), rows)
+        if self.numbering is not None:
+            values = self.numbering[points[:, None, None], np.arange(values.shape[2]), values]
+        return values, sigmas
 
     def to_dict(self) -> dict[str, Any]:
-        layout = self.layout and {field: list(values) for field, values in asdict(self.layout).items()}
+        layout = self.layout and {name: list(values) for name, values in asdict(self.layout).items()}
         curve = jax.tree.map(np.asarray, self._stored_curve())
-        return {"name": self.name, "options": self.options, "layout": layout, "curve": curve}
+        return {
+            "name": self.name,
+            "options": self.options,
+            "layout": layout,
+            "curve": curve,
+            "numbering": self.numbering,
+        }
 
     def _stored_curve(self) -> dict[str, Any]:
         return self.curve._asdict()
@@ -64,7 +83,9 @@ class Rule:
             return OwnRule.restored(name, curve, saved["example"], saved["probe"], method)
         if name not in CATALOGUE:
             raise InputError(f"the model uses the method {name!r}, which needs a newer fairjax")
-        return Rule(name, saved["options"], saved["layout"] and Layout(**saved["layout"]), curve)
+        return Rule(
+            name, saved["options"], saved["layout"] and Layout(**saved["layout"]), curve, numbering=saved["numbering"]
+        )
 
 
 @dataclass(frozen=True)

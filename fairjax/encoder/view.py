@@ -80,6 +80,11 @@ class View:
             return np.column_stack([1 - inputs[:, 0], inputs[:, 0]])
         return inputs[:, :classes] if classes else inputs[:, 0]
 
+    def rankings(self, inputs: np.ndarray) -> list[np.ndarray | None]:
+        """From linear `inputs`, what ranks people for each target. Many classes have no ranking."""
+        starts = np.cumsum([0, *(classes if classes > 2 else 1 for classes in self.targets)])
+        return [None if classes > 2 else inputs[:, at] for at, classes in zip(starts, self.targets, strict=False)]
+
     def expected(self, scores: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """The expected value of each target's `Batch.t`, and the scores that are about the group."""
         *parts, rest = np.split(scores, np.cumsum([classes if classes > 2 else 1 for classes in self.targets]), axis=1)

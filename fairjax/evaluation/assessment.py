@@ -45,7 +45,7 @@ class InputRows(NamedTuple):
 class Points(NamedTuple):
     """A curve as evaluation sees it: a slice of its points' `outputs` and σ, and the mean `terms` of its loss.
 
-    `levels` is how many each output has, if the encoder promises a number.
+    `levels` is how many each point's outputs have, if the encoder promises a number.
     """
 
     name: str
@@ -53,7 +53,7 @@ class Points(NamedTuple):
     outputs: Callable[[Batch, slice], tuple[np.ndarray, np.ndarray]]
     terms: Callable[[InputRows], dict[str, np.ndarray]]
     reads_group: bool | float = math.nan
-    levels: int = 0
+    levels: tuple[int, ...] = ()
 
 
 def bound_points(
@@ -75,7 +75,7 @@ def count_points(
     values, _ = points.outputs(table.inputs, slice(None))
     assessor = Assessor(points, criteria, (table.take(table.rows.grouped),) * 3, raw)
     found = assessor.results(
-        lambda point, _: Statement.count(scope, LevelOutput(values[point], points.levels), table.rows),
+        lambda point, _: Statement.count(scope, LevelOutput(values[point], points.levels[point]), table.rows),
         Statement(scope, COUNTED, math.nan),
     )
     chosen = choose(found, scope.budget)
@@ -138,7 +138,8 @@ class Assessor:
             finite = not diverged and all(np.isfinite(array).all() for pair in pairs for array in pair)
             whole = finite and pairs[0][0].dtype.kind in "biu"
             most = max(int(values.max()) + 1 for values, _ in pairs) if whole else 0
-            yield [output_of(*pair, max(self._points.levels, most)) for pair in pairs] if finite else None
+            promised = self._points.levels[block][at] if self._points.levels else 0
+            yield [output_of(*pair, max(promised, most)) for pair in pairs] if finite else None
 
     def _terms(self) -> dict[str, np.ndarray]:
         """By point, the information that the loss bounds and, without a target, the loss's own utility."""

@@ -115,7 +115,7 @@ def _as_levels(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, kept: p
         raw = raw.with_scores(scores, data.train.where(grouped), plan.criteria)
     scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use)
     points = count_points(points_of(encoder), scope, plan.criteria, InputRows(data.train, inputs), raw)
-    run = Run.of_curve(data, plan, origin, alerts, encoder, points, raw)
+    run = Run.of_curve(data, plan, origin, alerts, encoder, inputs, points, raw)
     if not (run.usable and run.model and run.shown):
         raise run.refusal()
     alerts.tell(point_notes(run.model, run.shown.point))

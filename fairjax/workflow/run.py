@@ -7,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from fairjax.base import Batch
 from fairjax.checks import guards
 from fairjax.checks.drift import profile_of
 from fairjax.checks.points import curve_notes
+from fairjax.checks.ranking import ranking_notes
 from fairjax.columns.coding import Inputs
 from fairjax.columns.preparing import Splits
 from fairjax.encoder.fingerprint import Fingerprint
@@ -90,10 +92,14 @@ class Run:
         origin: Origin,
         alerts: Alerts,
         encoder: Encoder,
+        inputs: Batch,
         points: tuple[PointResult, ...],
         raw: Audit | None,
     ) -> "Run":
-        """With its model. That keeps the notes so far, unless they are about a count, which is made anew each time."""
+        """With its model. `inputs` are the training rows as the rule saw them.
+
+        The model keeps the notes so far, unless they are about a count, which is made anew each time.
+        """
         coding, statement = data.coding, (shown_point(points) or points[0]).statement
         held_out = statement.ledger.covered.tolist() if statement.ledger else data.test.group_sizes
         model = Model(
@@ -108,6 +114,7 @@ class Run:
             conventions=origin.conventions,
             profile=profile_of(coding.schema, guards.sample_of(data.train).x) if coding else [],
             notes=[] if statement.counted else lasting(alerts.told),
+            faults=_faults(data, encoder, inputs, points),
             fingerprint=Fingerprint.of(data.train.x) if coding else None,
         )
         alerts.tell(curve_notes(model))
@@ -189,9 +196,21 @@ class Run:
         return BudgetError(self.verdict[0], self.table)
 
 
+def _faults(data: Splits, encoder: Encoder, inputs: Batch, points: tuple[PointResult, ...]) -> dict[str, Any]:
+    """The useful points' notes on ranking, as a model keeps them."""
+    if not (encoder.rule.levels and data.coding):
+        return {}
+    classes, faults = data.coding.roles.given.names if data.coding.roles.given else (), {}
+    for point in (point.point for point in points if point.status == "ok"):
+        (levels,), _ = encoder.rule.apply(inputs, point)
+        notes = ranking_notes(levels, encoder.rankings(inputs, levels.shape[1]), data.train, data.groups, classes)
+        faults[str(point)] = [{"kind": note.kind.name, "fields": note.fields} for note in notes]
+    return {point: found for point, found in faults.items() if found}
+
+
 def points_of(encoder: Encoder) -> Points:
     """An encoder as evaluation sees it."""
     rule = encoder.rule
     return Points(
-        rule.name, rule.curve, rule.apply, lambda part: encoder.terms(part.rows), encoder.needs_group, rule.levels
+        rule.name, rule.curve, rule.apply, lambda part: encoder.terms(part.rows), encoder.needs_group, rule.level_counts
     )

@@ -81,7 +81,7 @@ def _judge(
     points = bound_points(points_of(encoder), scope, plan.criteria, splits, raw)
     if estimated:
         points = _with_released_distances(points, encoder, data.train, plan.criterion)
-    return Run.of_curve(data, plan, origin, alerts, encoder, points, raw)
+    return Run.of_curve(data, plan, origin, alerts, encoder, seen, points, raw)
 
 
 def _raw_attack(data: Splits, plan: Plan) -> Audit | None:

@@ -30,7 +30,11 @@ def table_for(gaps, seed):
     rng, zeros = np.random.default_rng(seed), np.zeros(len(gaps), int)
     curve = Curve((), (), gaps, zeros, zeros > 0, zeros, zeros)
     points = Points(
-        "coins", curve, lambda batch, block: (batch.x.T[block, :, None], zeros[block]), lambda part: {}, levels=2
+        "coins",
+        curve,
+        lambda batch, block: (batch.x.T[block, :, None], zeros[block]),
+        lambda part: {},
+        levels=(2,) * len(gaps),
     )
     scope, splits = Scope(("a", "b"), budget=Budget(BUDGET)), tuple(rows(rng, gaps) for _ in range(3))
     return curve_table(bound_points(points, scope, Criteria(confidence=1 - DELTA), splits))

@@ -1,0 +1,85 @@
+"""Levels that meet their budget by nonsense: the weak above the strong, or a whole class treated alike."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fairjax.messages import Kind, Note, listing, quote
+from fairjax.sample import Outcome, Sample
+
+MOST_ROWS = 50_000
+FAR_IN_RANK, FAR_IN_SPREAD = 0.3, 1.25  # much weaker: by this share of everybody, and so many standard deviations
+FEWEST_PEOPLE, LEAST_SHARE = 10, 0.01  # of a group, on each side of an inversion
+ALIKE, VARIED = 0.98, 0.36  # of a class in one level; and of the outcome's variance that the class has all the same
+_INVERTED = (
+    "To meet the budget, the levels{which} put about {people:,} people of {group} above as many others of that group "
+    "whose estimate of the target is much higher."
+)
+INVERTED = Kind(
+    "inverted-levels",
+    _INVERTED + " Ease the budget, or add columns that tell more of the group.",
+    _INVERTED,
+    grave=True,
+    gist="much weaker people rank above stronger ones of their own group",
+)
+_SAME = "Nearly everybody with {classes} gets the same level{which}, although their outcomes differ."
+SAME_LEVEL = Kind(
+    "class-treated-alike",
+    _SAME + " Ease the budget, or merge small classes of {option.given}.",
+    _SAME,
+    grave=True,
+    gist="a whole class is treated alike",
+)
+RANKING_KINDS = {kind.name: kind for kind in (INVERTED, SAME_LEVEL)}
+
+
+def ranking_notes(
+    levels: np.ndarray,
+    estimates: Sequence[np.ndarray | None],
+    rows: Sample,
+    groups: Sequence[str],
+    classes: Sequence[str],
+) -> Iterator[Note]:
+    """On one point's `levels` (n, targets) of the training rows. `classes` names those of `rows.given`."""
+    at = slice(None, None, len(rows) // MOST_ROWS + 1)
+    total, rows = len(rows), rows.take(at)
+    for target, (own, estimate) in enumerate(zip(levels[at].T, estimates, strict=True)):
+        which = f" of y{target}" if len(estimates) > 1 else ""
+        if estimate is not None and (inverted := _inverted(own, estimate[at], rows)).any():
+            people = round(int(inverted.max()) * total / len(rows))
+            yield INVERTED(which=which, people=people, group=quote(groups[inverted.argmax()]))
+        if rows.given and rows.outcomes and (alike := _alike(own, rows.outcomes[target], rows.given)):
+            yield SAME_LEVEL(which=which, classes=listing((classes[code] for code in alike), 4))
+
+
+def _inverted(levels: np.ndarray, estimate: np.ndarray, rows: Sample) -> np.ndarray:
+    """For each group, how many people are above a cut while as many far stronger ones are below it; 0 if few.
+
+    People are compared within their given class, since the rule may rightly differ between classes.
+    """
+    order = np.argsort(estimate, kind="stable")
+    levels, estimate, groups = levels[order], estimate[order], np.where(rows.grouped, rows.groups, -1)[order]
+    rank, far = np.searchsorted(estimate, estimate) / len(order), FAR_IN_SPREAD * estimate.std()
+    peers = groups + rows.group_count * (rows.given.codes[order] + 1 if rows.given else 0)
+    found = np.zeros(rows.group_count, int)
+    for peer in np.unique(peers[groups >= 0]):
+        members, most = np.flatnonzero((peers == peer) & (groups >= 0)), 0
+        for cut in np.unique(levels[members])[1:]:
+            above, below = members[levels[members] >= cut], members[levels[members] < cut][::-1]
+            weak, strong = above[: len(below)], below[: len(above)]
+            most = max(
+                most, np.sum((estimate[strong] - estimate[weak] > far) & (rank[strong] - rank[weak] > FAR_IN_RANK))
+            )
+        found[peer % rows.group_count] += most if most >= max(FEWEST_PEOPLE, LEAST_SHARE * len(members)) else 0
+    return found
+
+
+def _alike(levels: np.ndarray, outcome: Outcome, given: Outcome) -> list[int]:
+    """The classes whose people share a level and not an outcome."""
+    values, found = outcome.t, []
+    spread = values[outcome.known].var(axis=0).sum()
+    for code in range(given.classes):
+        members = (given.values == code) & outcome.known
+        if members.sum() >= FEWEST_PEOPLE and np.bincount(levels[members]).max() >= ALIKE * members.sum():
+            found += [code] * bool(values[members].var(axis=0).sum() >= VARIED * spread)
+    return found
