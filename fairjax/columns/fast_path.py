@@ -32,6 +32,7 @@ class FastPath:
         self._centers, self._scales = np.reshape([(f.center, f.scale) for f in numbers.values()], (-1, 2)).T
         self._rounded = np.array([rounded and feature.fits_single for feature in numbers.values()], bool)
         self._knotted = {i: feature for i, feature in enumerate(numbers.values()) if feature.knots}
+        self._cut = {i: feature for i, feature in enumerate(numbers.values()) if feature.cuts is not None}
         self._flags = {at + 1: i for i, at in enumerate(numbers) if _is_flagged(features, at)}
         self._categories = {
             at: (inputs.names.index(feature.column), _codes(feature), kinds.get(feature.column) == "label")
@@ -54,7 +55,7 @@ class FastPath:
         part = X.take(self._read, axis=1)
         types = set(part.dtypes.tolist()) if isinstance(part, pd.DataFrame) else {part.dtype}
         # The reader widens single precision by way of text, which only rounding undoes.
-        exact = (np.float32, np.float64) if self._rounded.all() else (np.float64,)
+        exact = (np.float32, np.float64) if self._rounded.all() and not self._cut else (np.float64,)
         if not all(isinstance(kind, np.dtype) and (kind.kind in "iu" or kind in exact) for kind in types):
             return False
         values = part.to_numpy(np.float64) if isinstance(part, pd.DataFrame) else part.astype(np.float64)
@@ -62,10 +63,12 @@ class FastPath:
         for at, number in self._flags.items():
             x[:, at] = np.isnan(values[:, number])
             expected[:, number] |= x[:, at] > 0
-        values = in_single(values, self._rounded)
+        written, values = values, in_single(values, self._rounded)
         for number, feature in self._knotted.items():
             values[:, number] = feature.scored(values[:, number])
         x[:, self._numbers] = standardised(values, self._centers, self._scales)
+        for number, feature in self._cut.items():
+            x[:, self._numbers[number]] = feature.within_cuts(x[:, self._numbers[number]], written[:, number])
         return bool(expected.all())
 
     def _encode_categories(self, X: pd.DataFrame | np.ndarray, x: np.ndarray) -> bool:

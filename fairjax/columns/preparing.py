@@ -75,7 +75,15 @@ def encoded(division: Division) -> Splits:
     task, roles, parts, notes, originals = division
     (frame, source), positions, train = parts[0].weighted
     columns, left_out = choose_features(parts[0].table, task, roles, positions)
-    schema = Schema.fit(frame, columns, source, rows=positions, categorical=task.categorical, numbers=task.all_numbers)
+    schema = Schema.fit(
+        frame,
+        columns,
+        source,
+        rows=positions,
+        categorical=task.categorical,
+        numbers=task.all_numbers,
+        cuts=task.with_cuts,
+    )
     scalings = [(0.0, 1.0) if o.classes else moments(o.values[o.known]) for o in train.outcomes]
 
     def encode(part: Part) -> Sample:

@@ -33,6 +33,7 @@ class Task:
     Attributes:
         keep_sensitive: leave the sensitive columns among the features.
         all_numbers: make each feature one standardised number, even a constant one, with no knots and no flag.
+        with_cuts: give each number and date the cuts of a scorecard.
     """
 
     sensitive: tuple[str, ...]
@@ -47,6 +48,7 @@ class Task:
     person: str | None = None
     weight: str | None = None
     all_numbers: bool = False
+    with_cuts: bool = False
 
     def __post_init__(self) -> None:
         if not self.sensitive:

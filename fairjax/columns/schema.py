@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.base import Layout
+from fairjax.columns.cuts import round_cuts
 from fairjax.columns.scaling import FAR, in_single, moments, quantile_knots, standardised
 from fairjax.columns.values import (
     MISSING,
@@ -26,6 +27,7 @@ from fairjax.errors import InputError
 from fairjax.messages import option, quote
 
 Selection = np.ndarray | slice
+NEARLY_ZERO = np.float32(1e-30)
 MOST_LEVELS = 250_000  # of one column; every point of a sweep has weights for each
 
 
@@ -42,6 +44,8 @@ class Feature:
         levels: a category's labels; the empty label is a missing value.
         knots, scores: of a number or date with outliers, the increasing points of the piecewise linear function that
             comes before standardising. It is constant beyond the first and the last.
+        cuts: of a number or date that a scorecard will read, the increasing values at which it may be cut; otherwise
+            None. Rounding then moves no value across a cut, and only a missing value is encoded as exactly 0.
     """
 
     column: str
@@ -51,14 +55,45 @@ class Feature:
     levels: tuple[str, ...] = ()
     knots: tuple[float, ...] = ()
     scores: tuple[float, ...] = ()
+    cuts: tuple[float, ...] | None = None
 
     def encode(self, column: pd.Series, source: str, rounded: bool = False) -> np.ndarray:
         if self.kind == "category":
             return codes_of(column, self.levels)
         if self.kind == "missing":
             return np.isnan(numbers_of(column, source)) if is_number(column) else column.isna().to_numpy()
-        values = (days_of if self.kind == "date" else numbers_of)(column, source)
-        return standardised(self.scored(in_single(values, rounded and self.fits_single)), self.center, self.scale)
+        values = self.amounts(column, source)
+        return self.within_cuts(self._standardised(in_single(values, rounded and self.fits_single)), values)
+
+    def amounts(self, column: pd.Series, source: str) -> np.ndarray:
+        """The column's numbers, or its dates as days since 1970."""
+        return (days_of if self.kind == "date" else numbers_of)(column, source)
+
+    def _standardised(self, values: np.ndarray) -> np.ndarray:
+        return standardised(self.scored(values), self.center, self.scale)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The cuts, encoded. A value reaches a cut exactly if its encoding reaches that edge."""
+        edges = self._standardised(np.array(self.cuts or (), np.float64)).astype(np.float32)
+        return np.where(abs(edges) < NEARLY_ZERO, NEARLY_ZERO, edges)
+
+    def within_cuts(self, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The encodings `x` of these values, each moved back into its value's range if rounding took it out."""
+        if self.cuts is None:
+            return x
+        at, ends = np.searchsorted(self.cuts, values, side="right"), np.float32([-np.inf, *self.edges, np.inf])
+        x = x.astype(np.float32).clip(ends[at], np.nextafter(ends[1:], ends[0])[at])
+        return np.where(np.isnan(values), 0, np.where(x == 0, NEARLY_ZERO / 2, x))
+
+    def with_cuts(self, column: pd.Series, source: str) -> "Feature":
+        """For a scorecard, from the training rows. Of cuts that would be encoded alike, the first stays."""
+        if self.levels:
+            return self
+        values = self.amounts(column, source)
+        cuts = round_cuts(values[~np.isnan(values)], whole=self.kind == "date")
+        distinct = np.diff(replace(self, cuts=tuple(cuts)).edges, prepend=-np.inf) > 0
+        return replace(self, cuts=tuple(cuts[distinct].tolist()))
 
     def scored(self, values: np.ndarray) -> np.ndarray:
         """Numbers after the function through the knots, if there is one."""
@@ -107,15 +142,18 @@ class Schema:
         rows: Selection = slice(None),
         categorical: Collection[str] = (),
         numbers: bool = False,
+        cuts: bool = False,
     ) -> "Schema":
         """Fit on `rows` alone, a column at a time, so that a large frame is never copied.
 
-        With `numbers`, each column becomes exactly one standardised number, with no knots.
+        With `numbers`, each column becomes exactly one standardised number, with no knots. With `cuts`, numbers and
+        dates get the cuts of a scorecard.
         """
         if numbers:
             return cls(tuple(_fit_number(frame[name].iloc[rows], source) for name in columns))
         fitted = (_fit_column(frame[name].iloc[rows], name in categorical, source) for name in columns)
-        return cls(tuple(feature for features in fitted for feature in features))
+        features = (feature for features in fitted for feature in features)
+        return cls(tuple(f.with_cuts(frame[f.column].iloc[rows], source) if cuts else f for f in features))
 
     @property
     def columns(self) -> tuple[str, ...]:
