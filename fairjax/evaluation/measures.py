@@ -10,7 +10,7 @@ from fairjax.certificate.inputs import check_aligned, factorize
 from fairjax.certificate.mixture import mixture_information
 from fairjax.certificate.outputs import output_of
 from fairjax.errors import InputError
-from fairjax.evaluation.attack import Attackers
+from fairjax.evaluation.attack import ATTACKERS, FOR_ALL, Attackers
 from fairjax.evaluation.information import variational_bits
 from fairjax.evaluation.metrics import measure
 from fairjax.evaluation.models import Problem, quietly
@@ -38,10 +38,13 @@ def mixture_bits(method: Method, curve: Curve, batch: Batch) -> np.ndarray:
     return np.array(nats) / math.log(2)
 
 
-def attacker_accuracies(y: Any, groups: Any, test_y: Any, test_groups: Any, *, seed: int = 0) -> dict[str, float]:
+def attacker_accuracies(
+    y: Any, groups: Any, test_y: Any, test_groups: Any, *, seed: int = 0, kernel: bool = False
+) -> dict[str, float]:
     """The balanced accuracy on `test_y` of the attackers `logistic`, `trees`, `network` and `neighbours`.
 
     They learn the `groups`, one label a row, from `y` (rows, ...). Pass what a recipient gets, with its noise.
+    For more than four columns, `kernel` adds the SVMs `kernel` and `new_rows`, which is cross-validated on `test_y`.
     """
     y, codes, labels = _grouped("y", y, "groups", groups)
     test_y, test_codes, test_labels = _grouped("test_y", test_y, "test_groups", test_groups)
@@ -51,7 +54,8 @@ def attacker_accuracies(y: Any, groups: Any, test_y: Any, test_groups: Any, *, s
         raise InputError(f"groups and test_groups need the same two or more labels, not {labels} and {test_labels}")
     order = np.random.default_rng(seed).permutation(len(y))
     with quietly():
-        attackers = Attackers(Problem(y.reshape(len(y), -1)[order], codes[order], len(labels)), seed)
+        problem = Problem(y.reshape(len(y), -1)[order], codes[order], len(labels))
+        attackers = Attackers(problem, seed, ATTACKERS if kernel else FOR_ALL)
         return attackers.score(test_y.reshape(len(test_y), -1), test_codes).scores
 
 

@@ -80,12 +80,12 @@ def _merged(x: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarray
 
 
 def _linear(problem: Problem, seed: int) -> tuple[Transform, Any]:
-    return _dense(problem), LogisticRegression(max_iter=200) if problem.classes else Ridge()
+    return as_dense(problem), LogisticRegression(max_iter=200) if problem.classes else Ridge()
 
 
 def _radial(problem: Problem, seed: int) -> tuple[Transform, Any]:
     """A linear model plus smooth bumps. The penalty shrinks it towards the linear rule, not towards a constant."""
-    dense = _dense(problem)
+    dense = as_dense(problem)
     sample = np.unique(dense(problem.x[:: len(problem.x) // 2000 + 1]), axis=0)
     centers, _ = kmeans_plusplus(sample, min(16 * sample.shape[1], len(sample)), random_state=seed)
     width = np.median(np.sort(cdist(centers, centers, "sqeuclidean"))[:, 1]) if len(centers) > 1 else 1.0
@@ -119,14 +119,14 @@ def _network(problem: Problem, seed: int) -> tuple[Transform, Any]:
     hidden, steps, rate = ((24,), 150, 0.02) if problem.smooth else ((64, 32), 600, 0.005)
     batch = min(256, len(problem.x))
     epochs = int(np.clip(steps * batch // len(problem.x), 3, 100))
-    return _dense(problem), MLPClassifier(
+    return as_dense(problem), MLPClassifier(
         hidden, alpha=0.01, batch_size=batch, learning_rate_init=rate, max_iter=epochs, random_state=seed
     )
 
 
 def _neighbours(problem: Problem, seed: int) -> tuple[Transform, Any]:
     algorithm = "kd_tree" if problem.x.shape[1] <= FEW_COLUMNS and not any(problem.levels) else "brute"
-    return _dense(problem), KNeighborsClassifier(int(np.clip(len(problem.x) ** 0.5 / 4, 1, 25)), algorithm=algorithm)
+    return as_dense(problem), KNeighborsClassifier(int(np.clip(len(problem.x) ** 0.5 / 4, 1, 25)), algorithm=algorithm)
 
 
 class _LookUp:
@@ -163,7 +163,7 @@ MODELS = {
 }
 
 
-def _dense(problem: Problem) -> Transform:
+def as_dense(problem: Problem) -> Transform:
     """One-hot categories and whitened numbers: an encoder cannot hide a group in a direction of tiny variance."""
     levels = problem.levels or (0,) * problem.x.shape[1]
     numbers = np.flatnonzero(np.equal(levels, 0))

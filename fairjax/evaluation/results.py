@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairjax.evaluation.attack import ATTACKERS
+from fairjax.evaluation.attack import FOR_ALL, FOR_VECTORS
 from fairjax.evaluation.metrics import FIGURES
 from fairjax.statement import Scope, Statement
 
@@ -20,9 +20,10 @@ COLUMNS = (
     *("certified_gap", "criterion", "confidence"),
     *("i_xy_bits", "i_sy_bits", "i_ty_given_s_bits", "h_x_given_sy_bits"),
     *("tpr_gap", "majority_accuracy", *(name for name in FIGURES if name.endswith(("_low", "_high")))),
-    *(f"{name}_balanced_accuracy" for name in ATTACKERS),
+    *(f"{name}_balanced_accuracy" for name in FOR_ALL),
     *("distance", "floor", "train_distance", "validation_utility", "leakage", "sigma"),
     *("basis", "levels", "certified_ratio", "ratio", "measured_gap", "flip_rate", "fairer", "reads_group"),
+    *(f"{name}_balanced_accuracy" for name in FOR_VECTORS),
 )
 FIELDS = (
     *("point", "method", "multiplier", "seed", "status", "chosen", "sigma", "leakage", "validation_utility"),

@@ -43,6 +43,22 @@ def test_only_the_nonlinear_attackers_find_a_group_in_the_spread():
     assert scores.pop("logistic") < 0.6 < 0.95 < min(scores.values())
 
 
+def test_the_kernel_attackers_are_asked_for_and_one_learns_from_the_new_rows_alone():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(800, 6))
+    shown = hidden * (1 + 2 * GROUPS[:, None])
+
+    def scores(old, new, **options):
+        return attacker_accuracies(old[:400], NAMES[:400], new[400:], NAMES[400:], **options)
+
+    assert list(scores(shown, shown)) == ["logistic", "trees", "network", "neighbours"]
+    assert scores(shown, shown, kernel=True)["kernel"] > 0.9
+    assert max(scores(hidden, hidden, kernel=True).values()) < 0.58
+    misled = scores(hidden, shown, kernel=True)
+    assert misled.pop("new_rows") > 0.9 > 0.65 > max(misled.values())
+    assert len(scores(shown[:, :2], shown[:, :2], kernel=True)) == 4
+
+
 def test_a_models_gaps_are_fairlearns():
     chance = 0.6 * RNG.random(800) + 0.2 * TARGET + 0.1 * GROUPS
     figures = model_figures(np.column_stack([1 - chance, chance]), TARGET, NAMES)
