@@ -1,8 +1,10 @@
 """Erasing the group from vectors such as embeddings, while changing them as little as possible.
 
-There are two ways. A projection removes the directions in which the groups' means or spreads differ, and keeps all the
-rest. Where the group is spread too widely for that, a network squeezes each row into a code from which a nonlinear
-adversary cannot tell the group, and the row is rebuilt from its code. Each point takes the way that costs it less.
+There are three ways, and each point takes the one that should cost it least.
+
+- A projection removes the directions in which the groups' means or spreads differ, and keeps all the rest.
+- A transport estimates each row's group, and moves every group's distribution onto a common one.
+- A network squeezes each row into a code from which an adversary cannot tell the group, and the row is rebuilt from it.
 """
 
 from collections.abc import Sequence
@@ -21,22 +23,39 @@ from fairjax.kernels.factors import solve_positive
 from fairjax.methods.catalogue import Schedule, catalogued
 from fairjax.methods.learner import as_method, check_sizes
 from fairjax.networks import critic
+from fairjax.networks.erasing import Displacement, Squeeze
 from fairjax.networks.own import Network, Own, adopt
 from fairjax.networks.projection import TINY, Axes, Projection, erasing_projection
 from fairjax.networks.tabular import as_table, layout_of
+from fairjax.networks.transport import Moments, Transport
 
+PROJECTION, CODE, TRANSPORT = range(3)
 STEPS = 1000
-RAMP = 0.3  # the share of training over which α grows
+TARGET_WEIGHT = 0.5
+
+DOUBT = 0.2  # about the least leakage that a transport leaves, as a share of the group that its estimate misses
+MOVING = 0.5  # the share of training in which the displacement learns; the rest counts the moments that it leaves
+NEIGHBOUR_WEIGHT = 0.15
+NARROW = 0.05  # rows are hardly displaced along axes of less variance, where any displacement would stand out
+BANDWIDTH = 0.7  # of the neighbours' kernel, in standard deviations of the product of two rows
+
+RAMP = 0.3  # the share of training over which the code's α grows
 AXES_PER_CODE = 2  # the network reads this many principal axes for each number of the code
 HIDING = 0.1  # about the share of the variance that a code gives up to hide what a projection leaves
+UNHIDDEN = 0.5  # about the share of that leakage which it fails to hide
 JITTER = 0.1  # on the network's inputs in training, so that it cannot hide the group row by row
-TARGET_WEIGHT = 0.5
 MEMORY = 0.95  # of the running moments from which rows are rebuilt
 RIDGE = 1e-4
 
+State = dict[str, Any]
+Step = tuple[Scalar, Scalar, State]  # the loss, the distortion, and the running state afterwards
+
 
 class Eraser(nn.Module):
-    """It works on standardised columns, so a distortion is a share of their variance."""
+    """It works on standardised columns, so a distortion is a share of their variance.
+
+    Its state is what is `known` in closed form from the first rows, and what is `running` in training.
+    """
 
     rank: int
     hidden: tuple[int, ...]
@@ -45,90 +64,149 @@ class Eraser(nn.Module):
 
     def encode(self, batch: Batch) -> tuple[Array, Scalar]:
         known, x = self._known(), self._standardised(batch)
-        y = self._erased(x, self._code(batch, x, None))
+        y = self._erased(x, self._own_code(batch, False))
         return known["centre"][None] + known["scale"][None] * y, jnp.zeros(())
 
     def __call__(
         self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
     ) -> tuple[Scalar, Terms]:
-        if self.is_initializing():
-            self.put_variable("rows", "known", self._survey(key, batch))
-        known, x = self._known(), self._standardised(batch)
-        code = self._code(batch, x, key if train else None)
-        if train or self.is_initializing():
-            self._remember(x, code, multiplier)
-        white, projects = adversary.whiten(code), self.variables["running"]["projects"]
-        layer = self.variables["params"]["critic"]
-        # The adversary climbs the loss that the encoder descends.
-        leakage = critic.leakage(2 * jax.lax.stop_gradient(layer) - layer, white, batch.s)
-        distortion = 1 - critic.explained(white, x, RIDGE) if train else _distortion(x, self._erased(x, code))
-        loss = distortion + multiplier * jnp.minimum(progress / RAMP, 1) * leakage
-        if "target" in known:
-            loss -= TARGET_WEIGHT * critic.explained(white, _estimate(known["target"], x), RIDGE)
-        if train:
-            distortion = jnp.where(projects, known["lost"], distortion)
-        return loss, {"utility": -distortion, "leakage": jnp.where(projects, known["leakage"], leakage)}
+        with jax.default_matmul_precision("highest"):  # a rounded projection or map leaves the group in its errors
+            own = self._own_code(batch, train)
+            if self.is_initializing():
+                self._start(key, batch, own)
+            known, x, running = self._known(), self._standardised(batch), dict(self.variables["running"])
+            if not train:
+                distortion, leakage = _distortion(x, self._erased(x, own)), known["leakage"][running["way"]]
+                return distortion + multiplier * leakage, {"utility": -distortion, "leakage": leakage}
+            way = running["way"] = self._way(multiplier)
+            steps = [
+                lambda: (known["lost"][PROJECTION], known["lost"][PROJECTION], running),
+                lambda: self._coding_step(running, x, batch.s, self._code(x, own, key), multiplier, progress),
+                lambda: self._moving_step(running, x, batch.s, multiplier),
+                lambda: self._counting_step(running, x, batch.s),
+            ]
+            phase = way + ((way == TRANSPORT) & (progress >= MOVING))
+            loss, distortion, running = jax.lax.switch(phase, steps) if own is None else steps[CODE]()
+            # Outside the switch, which under `vmap` runs every branch.
+            running["transport"] = jax.lax.cond(
+                progress >= 1,
+                lambda: Transport.of(Moments(**running["counted"]), known["sizes"])._asdict(),
+                lambda: running["transport"],
+            )
+        for name, value in running.items():
+            self.put_variable("running", name, value)
+        return loss, {"utility": -distortion, "leakage": known["leakage"][way]}
 
     @nn.nowrap
-    def _survey(self, key: Array, batch: Batch) -> dict[str, Any]:
-        """All that follows in closed form from the first rows."""
-        table = as_table(batch.x)
+    def _start(self, key: Array, batch: Batch, own: Array | None) -> None:
+        keys, table = jax.random.split(key, 4), as_table(batch.x)
         if layout_of(batch.x if hasattr(batch.x, "ndim") else table, self.layout).categories:
             raise InputError(
                 "erase changes numbers, such as an embedding's, and cannot read categories; leave them out"
             )
-        centre, scale = table.mean(axis=0), table.std(axis=0)
-        scale = jnp.where(scale > 1e-6 * jnp.abs(centre), scale, 0)
-        x = _standardise(table, centre, scale)
-        axes, keys = Axes.of(x), jax.random.split(key)
-        rank = self._rank(x)
-        # Half whitened: narrow axes matter less, but they must not be lost beside the wide ones.
-        spreads = jnp.sqrt(axes.variances[: AXES_PER_CODE * rank + 1] + 1e-6)
-        reads = axes.vectors[:, : len(spreads)] * jax.lax.rsqrt(spreads * spreads.mean())[None]
-        projection = erasing_projection(keys[0], x, batch.s, axes)
-        known = {
-            "centre": centre,
-            "scale": scale,
-            "reads": reads,
-            "projection": projection._asdict(),
-            "lost": _distortion(x, projection(x)),
-            "leakage": critic.probe(keys[1], projection(x) @ reads, batch.s),
-            "code_cost": HIDING + axes.variances[rank:].sum() / (axes.variances.sum() + TINY),
-        }
-        return known if batch.t is None else known | {"target": _fit_target(x, batch.t, axes)}
+        self.put_variable("rows", "known", _survey(keys[0], table, batch.s, batch.t, self._rank(table)))
+        x, groups = self._standardised(batch), batch.s.shape[1]
+        if own is None:
+            squeeze = Squeeze(self._rank(x), self.hidden, parent=None).init(keys[1], self._inputs(x[:1]))
+            displacement = Displacement(self.hidden, parent=None).init(keys[2], x[:1], batch.s[:1])
+            self.put_variable("params", "encoder", squeeze["params"])
+            self.put_variable("params", "displacement", displacement["params"])
+        code = self._code(x, own, None)
+        self.put_variable("params", "critic", critic.new_layer(keys[3], code.shape[1]))
+        self.put_variable("running", "way", self._way(1.0))
+        self.put_variable("running", "moments", _code_moments(x, code))
+        self.put_variable("running", "counted", Moments.of(x[:1], 0 * batch.s[:1], batch.s[:1])._asdict())
+        self.put_variable("running", "transport", Transport.identity(groups, x.shape[1])._asdict())
+
+    @nn.nowrap
+    def _way(self, multiplier: Scalar | float) -> Array:
+        known = self._known()
+        costs, left = known["lost"] + multiplier * known["leakage"], multiplier * known["leakage"][PROJECTION]
+        cheapest = costs.at[CODE].add(jnp.where(left > HIDING, 0, jnp.inf)).argmin()  # or a code has too little to do
+        return jnp.where(self.own_encoder is None, cheapest, CODE).astype(jnp.int32)
+
+    @nn.nowrap
+    def _erased(self, x: Array, own: Array | None) -> Array:
+        known, running = self._known(), self.variables["running"]
+
+        def transported() -> Array:
+            y, change, chances = self._moved(x)
+            return Transport(**running["transport"])(y + change, chances)
+
+        ways = [
+            lambda: Projection(**known["projection"])(x),
+            lambda: _rebuilt(self._code(x, own, None), running["moments"]),
+            transported,
+        ]
+        if "way" not in running:  # a stored model may have only the first two ways
+            return jnp.where(running["projects"], ways[PROJECTION](), ways[CODE]())
+        return jax.lax.switch(running["way"], ways)
+
+    @nn.nowrap
+    def _moved(self, x: Array) -> tuple[Array, Array, Array]:
+        """The rows after the first transport, the network's displacement of them, and their chances of each group."""
+        known = self._known()
+        y, chances = _transported(known, x)
+        if self.own_encoder is not None:
+            return y, jnp.zeros_like(y), chances
+        variables, shares = {"params": self.variables["params"]["displacement"]}, known["sizes"] / known["sizes"].sum()
+        change: Any = Displacement(self.hidden, parent=None).apply(variables, y, chances - shares[None])
+        return y, change @ known["room"], chances
+
+    @nn.nowrap
+    def _moving_step(self, running: State, x: Array, s: Array, multiplier: Scalar) -> Step:
+        known, (y, change, _) = self._known(), self._moved(x)
+        leakage = critic.neighbour_leakage(y + change, s, known["bandwidth"])
+        loss = jnp.mean(change**2) + NEIGHBOUR_WEIGHT * multiplier * leakage
+        if "target" in known:
+            loss += TARGET_WEIGHT * jnp.mean((change @ known["target"]["weights"]) ** 2)
+        return loss, _distortion(x, y + change), running | {"counted": jax.tree.map(jnp.zeros_like, running["counted"])}
+
+    @nn.nowrap
+    def _counting_step(self, running: State, x: Array, s: Array) -> Step:
+        """The displacement upsets the groups' moments a little. A second transport, fitted to every row, mends that."""
+        y, change, chances = jax.lax.stop_gradient(self._moved(x))
+        counted = jax.tree.map(jnp.add, Moments(**running["counted"]), Moments.of(y + change, s, chances))
+        distortion = _distortion(x, y + change)
+        return distortion, distortion, running | {"counted": counted._asdict()}
+
+    @nn.nowrap
+    def _coding_step(
+        self, running: State, x: Array, s: Array, code: Array, multiplier: Scalar, progress: Scalar
+    ) -> Step:
+        known, white, layer = self._known(), adversary.whiten(code), self.variables["params"]["critic"]
+        # The adversary climbs the loss that the encoder descends.
+        leakage = critic.leakage(2 * jax.lax.stop_gradient(layer) - layer, white, s)
+        distortion = 1 - critic.explained(white, x, RIDGE)
+        loss = distortion + multiplier * jnp.minimum(progress / RAMP, 1) * leakage
+        if "target" in known:
+            loss -= TARGET_WEIGHT * critic.explained(white, _estimate(known["target"], x), RIDGE)
+        moments = optax.incremental_update(_code_moments(x, code), running["moments"], 1 - MEMORY)
+        return loss, distortion, running | {"moments": moments}
 
     @nn.compact
-    def _code(self, batch: Batch, x: Array, key: Array | None) -> Array:
-        """It is training if there is a key."""
-        if self.own_encoder is not None:
-            code = Own(self.own_encoder, name="encoder")(batch.x, key is not None)
-        else:
-            z = self._inputs(x)
-            z = z if key is None else z + JITTER * jax.random.normal(key, z.shape, z.dtype)
-            code = Squeeze(self._rank(x), self.hidden, name="encoder")(z)
-        self.param("critic", critic.new_layer, code.shape[1])
-        return code
+    def _own_code(self, batch: Batch, train: bool) -> Array | None:
+        return None if self.own_encoder is None else Own(self.own_encoder, name="encoder")(batch.x, train)
 
+    @nn.nowrap
+    def _code(self, x: Array, own: Array | None, key: Array | None) -> Any:
+        """It is training if there is a key."""
+        if own is not None:
+            return own
+        z = self._inputs(x)
+        z = z if key is None else z + JITTER * jax.random.normal(key, z.shape, z.dtype)
+        return Squeeze(self._rank(x), self.hidden, parent=None).apply(
+            {"params": self.variables["params"]["encoder"]}, z
+        )
+
+    @nn.nowrap
     def _inputs(self, x: Array) -> Array:
         known = self._known()
         leading = x @ known["reads"]
         return jnp.hstack([leading, x @ known["target"]["weights"]]) if "target" in known else leading
 
-    def _remember(self, x: Array, code: Array, multiplier: Scalar) -> None:
-        known, centred = self._known(), code - code.mean(axis=0, keepdims=True)
-        now = {"mean": code.mean(axis=0), "gram": centred.T @ centred / len(x), "cross": centred.T @ x / len(x)}
-        before = self.get_variable("running", "moments", now)
-        self.put_variable("running", "moments", optax.incremental_update(now, before, 1 - MEMORY))
-        cheaper = multiplier * known["leakage"] <= known["code_cost"]
-        self.put_variable("running", "projects", cheaper & (self.own_encoder is None))
-
-    def _erased(self, x: Array, code: Array) -> Array:
-        moments, projects = (self.variables["running"][name] for name in ("moments", "projects"))
-        gram = moments["gram"] + (RIDGE * jnp.diagonal(moments["gram"]).mean() + TINY) * jnp.eye(code.shape[1])
-        rebuilt = (code - moments["mean"][None]) @ solve_positive(gram, moments["cross"])
-        return jnp.where(projects, Projection(**self._known()["projection"])(x), rebuilt)
-
-    def _known(self) -> dict[str, Any]:
+    @nn.nowrap
+    def _known(self) -> State:
         return self.get_variable("rows", "known")
 
     def _standardised(self, batch: Batch) -> Array:
@@ -137,23 +215,68 @@ class Eraser(nn.Module):
             raise InputError(f"this eraser was trained on {len(known['centre'])} columns, but x has {table.shape[1]}")
         return _standardise(table, known["centre"], known["scale"])
 
+    @nn.nowrap
     def _rank(self, x: Array) -> int:
         """A code as wide as the rows could hold all that they do."""
         return max(min(self.rank, x.shape[1] // 2), 1)
 
 
-class Squeeze(nn.Module):
-    """The first `rank` inputs, plus a correction that starts at zero."""
+def _survey(key: Array, table: Array, s: Array, t: Array | None, rank: int) -> State:
+    """All that follows in closed form from the first rows, with what each way is expected to lose and to leak."""
+    centre, scale = table.mean(axis=0), table.std(axis=0)
+    scale = jnp.where(scale > 1e-6 * jnp.abs(centre), scale, 0)
+    x, keys = _standardise(table, centre, scale), jax.random.split(key)
+    axes = Axes.of(x)
+    # Half whitened: narrow axes matter less, but they must not be lost beside the wide ones.
+    spreads = jnp.sqrt(axes.variances[: AXES_PER_CODE * rank + 1] + 1e-6)
+    reads = axes.vectors[:, : len(spreads)] * jax.lax.rsqrt(spreads * spreads.mean())[None]
+    projection = erasing_projection(keys[0], x, s, axes)
+    logistic, _ = adversary.optimal_logistic(_with_ones(x), s, 1 + x.shape[1] / 100, max_steps=20, matrix_free=True)
+    chances = jax.nn.softmax(_with_ones(x) @ logistic)
+    blinding = Projection.of(x, logistic[:-1])  # of all that the estimate reads
+    known = {
+        "centre": centre,
+        "scale": scale,
+        "reads": reads,
+        "projection": projection._asdict(),
+        "blinding": blinding._asdict(),
+        "logistic": logistic,
+        "sizes": s.sum(axis=0),
+        "transport": Transport.of(Moments.of(blinding(x), s, chances), s.sum(axis=0))._asdict(),
+    }
+    projected, (moved, _) = projection(x), _transported(known, x)
+    left, unmoved = jax.lax.map(lambda z: critic.probe(keys[1], z, s), jnp.stack([projected @ reads, moved @ reads]))
+    doubt = _distortion(s - s.mean(axis=0, keepdims=True), chances - s.mean(axis=0, keepdims=True))
+    beyond_code = axes.variances[rank:].sum() / (axes.variances.sum() + TINY)
+    # A transport deletes nothing, so its change counts half. The narrow axes that a code drops count double.
+    shift, covariance = _distortion(x, moved) / 2, moved.T @ moved / len(x)
+    known |= {
+        "lost": jnp.stack([_distortion(x, projected), shift + HIDING + 2 * beyond_code, shift]),
+        "leakage": jnp.stack([left, UNHIDDEN * left, unmoved + doubt * jnp.maximum(left, DOUBT)]),
+        "bandwidth": BANDWIDTH * jnp.linalg.norm(covariance) + 1e-3,
+        "room": solve_positive(covariance + NARROW * jnp.eye(len(covariance)), covariance),
+    }
+    return known if t is None else known | {"target": _fit_target(x, t, axes)}
 
-    rank: int
-    hidden: tuple[int, ...]
 
-    @nn.compact
-    def __call__(self, z: Array) -> Array:
-        h = z
-        for width in self.hidden:
-            h = nn.relu(nn.Dense(width)(h))
-        return z[:, : self.rank] + nn.Dense(self.rank, False, kernel_init=nn.initializers.zeros)(jnp.hstack([z, h]))
+def _transported(known: State, x: Array) -> tuple[Array, Array]:
+    """The rows after the first transport, and their chances of each group."""
+    chances = jax.nn.softmax(_with_ones(x) @ known["logistic"])
+    return Transport(**known["transport"])(Projection(**known["blinding"])(x), chances), chances
+
+
+def _code_moments(x: Array, code: Array) -> State:
+    centred = code - code.mean(axis=0, keepdims=True)
+    return {"mean": code.mean(axis=0), "gram": centred.T @ centred / len(x), "cross": centred.T @ x / len(x)}
+
+
+def _rebuilt(code: Array, moments: State) -> Array:
+    gram = moments["gram"] + (RIDGE * jnp.diagonal(moments["gram"]).mean() + TINY) * jnp.eye(code.shape[1])
+    return (code - moments["mean"][None]) @ solve_positive(gram, moments["cross"])
+
+
+def _with_ones(x: Array) -> Array:
+    return jnp.column_stack([x, jnp.ones(len(x), x.dtype)])
 
 
 def _standardise(table: Array, centre: Array, scale: Array) -> Array:
@@ -180,7 +303,11 @@ def _schedule(rows: int, epochs: int | None, on_estimates: bool) -> Schedule:
 
 
 def _optimizer(steps: int) -> optax.GradientTransformation:
-    parts = {"encoder": optax.adam(optax.cosine_decay_schedule(5e-3, steps, alpha=0.02)), "critic": critic.optimizer()}
+    parts = {
+        "displacement": optax.adam(optax.cosine_decay_schedule(3e-3, max(int(MOVING * steps), 1))),
+        "encoder": optax.adam(optax.cosine_decay_schedule(5e-3, steps, alpha=0.02)),
+        "critic": critic.optimizer(),
+    }
     return optax.partition(parts, lambda params: {name: name for name in params})
 
 
@@ -199,9 +326,10 @@ def erase(
 
     Args:
         rank: the most numbers in the code, which also has at most half as many as a row.
-        hidden: the widths of the hidden layers that make the code.
+        hidden: the widths of the hidden layers that displace the rows, or make the code.
         layout: must have no categories.
         encoder: your own network from x to the code, which is then always used.
+        name: what tables and plots call it.
     """
     if not isinstance(rank, int) or rank < 1:
         raise InputError(f"rank must be a whole number of at least 1, but it is {rank!r}")

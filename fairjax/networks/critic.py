@@ -1,4 +1,7 @@
-"""A nonlinear adversary: one hidden layer that learns by gradient, under the optimal least-squares last layer."""
+"""Nonlinear adversaries: a vote of each row's neighbours, and a network.
+
+The network has one hidden layer that learns by gradient, under the optimal least-squares last layer.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +14,7 @@ UNITS = 96
 RIDGE = 1e-2
 FEW = 8  # a group with fewer rows than this in a batch shows mostly noise, and counts for less
 PROBE_STEPS, PROBE_ROWS = 200, 256
+SINKHORN_STEPS = 3
 TINY = 1e-12
 
 Layer = Float[Array, "inputs units"]  # its last row is the bias
@@ -29,6 +33,20 @@ def optimizer() -> optax.GradientTransformation:
 def leakage(layer: Layer, z: Float[Array, "n k"], s: Float[Array, "n c"]) -> Scalar:
     """The share of the groups' variance that the adversary explains, for columns of about unit variance."""
     return explained(_features(layer, z), _contrasts(s), RIDGE)
+
+
+def neighbour_leakage(z: Float[Array, "n k"], s: Float[Array, "n c"], bandwidth: Scalar) -> Scalar:
+    """How far rows share their neighbours' group: 1 if they always do, and 0 by chance.
+
+    Neighbours are weighted by a Gaussian kernel of variance `bandwidth`. Sinkhorn's scaling gives every row the same
+    total vote, or the few rows near the centre would be everybody's neighbours.
+    """
+    closeness = jnp.where(jnp.eye(len(z), dtype=bool), -1e4, z @ z.T / bandwidth)
+    fixed, scaling = jax.lax.stop_gradient((closeness, -jnp.sum(z**2, axis=1) / (2 * bandwidth)))
+    for _ in range(SINKHORN_STEPS):
+        scaling = (scaling - jax.nn.logsumexp(fixed + scaling[None], axis=1)) / 2
+    truth = _contrasts(s)
+    return jnp.vdot(jax.nn.softmax(closeness + scaling[None]) @ truth, truth) / (jnp.vdot(truth, truth) + TINY)
 
 
 def explained(features: Float[Array, "n k"], values: Float[Array, "n m"], ridge: float) -> Scalar:

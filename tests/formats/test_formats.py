@@ -62,6 +62,12 @@ def test_an_old_model_gives_its_old_release(model, tmp_path):
     np.testing.assert_allclose(found, pd.read_csv(model.with_suffix(".csv")), rtol=0, atol=1.01 * step or 1e-6)
 
 
+@pytest.mark.parametrize("way", ["projection", "code"])
+def test_an_eraser_of_the_second_format_gives_its_old_rows_under_their_old_names(way, tmp_path):
+    found = release(HERE / f"erase/{way}.fairjax", HERE / "v2/rows.csv", tmp_path / "y.csv")
+    pd.testing.assert_frame_equal(found, pd.read_csv(HERE / f"erase/{way}.csv"), rtol=1e-5, atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
 @pytest.mark.skipif(pd.__version__.startswith("2."), reason="these pickles hold a frame of pandas 3")
 @pytest.mark.parametrize("name", ["estimator.pickle", "estimator.joblib"])

@@ -3,6 +3,8 @@ import warnings
 import jax
 import numpy as np
 import pytest
+from scipy.linalg import sqrtm
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -10,7 +12,10 @@ from sklearn.preprocessing import StandardScaler
 
 import fairjax
 from fairjax import Batch, InputError, Layout, methods
+from fairjax.methods.erase import PROJECTION, TRANSPORT
+from fairjax.networks.critic import neighbour_leakage
 from fairjax.networks.projection import Axes, erasing_projection
+from fairjax.networks.transport import Moments, Transport
 
 KEY, ROWS, WIDTH = jax.random.key(0), 4000, 8
 rng = np.random.default_rng(0)
@@ -61,6 +66,60 @@ def test_a_group_that_shows_in_neither_means_nor_spreads_is_hidden_by_the_code()
     (projected,), (coded,) = erased(x, [0])[0], erased(x, [6])[0]
     assert attack(coded) < 0.39 < 0.45 < attack(projected)
     assert kept(coded, factors[ROWS:, 1]) > 0.7
+
+
+def plain_groups():
+    """Far apart, and each with a covariance of its own, so that no few directions hold the difference."""
+    shapes = np.eye(WIDTH) + 0.25 * np.random.default_rng(3).normal(size=(3, WIDTH, WIDTH))
+    return np.einsum("nd,nde->ne", NOISE, shapes[GROUPS]) + 12 * np.eye(WIDTH)[GROUPS]
+
+
+def test_groups_that_can_be_told_from_a_row_are_moved_onto_each_other():
+    x = plain_groups()
+    (y,), _ = erased(x)
+    centred = x - np.stack([x[group == GROUPS].mean(axis=0) for group in range(3)])[GROUPS]
+    assert attack(y) < 0.39 < 0.6 < attack(centred[ROWS:])
+    assert kept(y, centred[ROWS:, 3:]) > 0.8
+
+
+def test_a_transport_is_the_gaussian_monge_map_onto_the_pooled_covariance():
+    x, s = np.float32(plain_groups()), np.eye(3, dtype=np.float32)[GROUPS]
+    x -= x.mean(axis=0)
+    transport = jax.jit(lambda: Transport.of(Moments.of(x, s, s), s.sum(axis=0)))()
+    own = [np.cov(x[group == GROUPS].T) + 1e-3 * np.eye(WIDTH) for group in range(3)]
+    root = sqrtm(np.average(own, axis=0, weights=s.sum(axis=0)))
+    expected = [root @ np.linalg.inv(sqrtm(root @ covariance @ root)) @ root for covariance in own]
+    np.testing.assert_allclose(transport.maps, expected, atol=0.01, rtol=0.01)
+    assert np.abs(s.T @ transport(x, s) / s.sum(axis=0)[:, None]).max() < 0.01
+
+
+def test_the_neighbours_find_clusters_of_one_group_and_nothing_in_mixed_ones():
+    z, s = np.float32(NOISE[:300] + 9 * np.eye(WIDTH)[GROUPS[:300]]), np.eye(3, dtype=np.float32)[GROUPS[:300]]
+    assert neighbour_leakage(z, s, 4.0) == pytest.approx(1, abs=0.02)
+    assert neighbour_leakage(z, s[::-1], 4.0) == pytest.approx(0, abs=0.05)
+
+
+@pytest.mark.usefixtures("accelerator")
+def test_no_way_leaves_the_group_in_the_errors_of_rounded_products():
+    s = np.eye(3, dtype=np.float32)[GROUPS]
+    x = np.float32((NOISE + 12 * np.eye(WIDTH)[GROUPS]) @ np.linalg.qr(MIXING)[0])
+    method, batch = methods.erase(hidden=(4,)), Batch(x[:ROWS], s[:ROWS])
+
+    @jax.jit
+    def run():
+        params, state = method.init(KEY, batch)
+        state["rows"]["known"]["lost"] = np.float32([9, 9, 0])  # so that the last step fits the second transport
+        _, (after, _) = method.loss(params, state, batch, 3.0, KEY, progress=1.0, train=True)
+        ways = [after | {"running": after["running"] | {"way": way}} for way in (PROJECTION, TRANSPORT)]
+        careless = erasing_projection(KEY, z := batch.x - batch.x.mean(axis=0), batch.s, Axes.of(z))(x - x.mean(axis=0))
+        return careless, [method.encode(params, way, Batch(x))[0] for way in ways]
+
+    def linear_attack(y):
+        model = LinearDiscriminantAnalysis(tol=1e-4).fit(y[:ROWS], GROUPS[:ROWS])
+        return model.score(y[ROWS:], GROUPS[ROWS:])
+
+    careless, rows = run()
+    assert max(map(linear_attack, rows)) < 0.37 < 0.6 < linear_attack(careless)
 
 
 def test_rows_that_tell_nothing_and_a_constant_column_are_left_alone():

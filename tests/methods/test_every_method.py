@@ -68,10 +68,10 @@ def test_the_epoch_suits_cuda_and_tpu(name):
         points = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, 2, *leaf.shape), leaf.dtype), point)
         program = compiled_epochs(trainer, Mesh(np.array(jax.devices()[:1]), ("points",)), jax.random.key_impl(KEY), 32)
         traced = program.trace(points, rows, equal_blocks(rows, 32), bits, np.int32(0), np.int32(3), None)
-    assert waits(traced.jaxpr.jaxpr) == ["while", "cond"]  # the epochs, and whether a chunk's points have all stopped
+    # The epochs; whether a chunk's points have all stopped; and for erase, whether it is the last step.
+    assert waits(traced.jaxpr.jaxpr) == ["while", "cond"] + ["cond"] * (name == "erase")
     rounded = [path for path in rounded_products(traced.jaxpr.jaxpr) if not re.search(NETWORKS, path)]
-    if name != "erase":  # its projection is made in `init`
-        assert bool(rounded) == (name == "penalized"), rounded  # one's own penalty has the precision that it asks for
+    assert bool(rounded) == (name == "penalized"), rounded  # one's own penalty has the precision that it asks for
     assert rounded_products(jax.make_jaxpr(method.init)(KEY, rows).jaxpr) == set()
     for platform in ("cuda", "tpu"):
         text = traced.lower(lowering_platforms=(platform,)).as_text()
