@@ -1,7 +1,7 @@
 """Fitting levels to rows of estimates: their number, the points' aims, training, and the budget search."""
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import jax
@@ -11,13 +11,13 @@ from scipy.special import ndtri
 from fairjax.certificate.counted import combined, counted_gap, counted_ratio, cross_table
 from fairjax.certificate.grouping import Grouping
 from fairjax.encoder import placement
-from fairjax.encoder.budget_search import Counter, bisect_towards, search
+from fairjax.encoder.budget_search import SHARE_SLACK, Counter, bisect_towards, search
 from fairjax.encoder.plan import Plan
 from fairjax.encoder.rule import Rule
 from fairjax.encoder.sweeps import Sweeps
 from fairjax.encoder.training_rows import thinned
-from fairjax.errors import InputError
-from fairjax.messages import option
+from fairjax.errors import BudgetError, InputError
+from fairjax.messages import option, quote
 from fairjax.methods.bands import Bands
 from fairjax.methods.levels import MOST_LEVELS, rules_of, with_rules
 from fairjax.sample import Sample
@@ -52,7 +52,7 @@ def for_new_people(sweeps: Sweeps, rows: Sample, held_out: np.ndarray) -> Rule:
 
 def allowance(plan: Plan, rows: Sample, held_out: np.ndarray) -> tuple[Bands, float | None, float, dict[str, Any]]:
     """The levels, the aim at which their bound should just meet the budget, its error, and the options for a ratio."""
-    bands = _bands(rows, plan.levels or _default_count(plan, rows, held_out, per_row=0.25))
+    bands = _bands(plan, rows, plan.levels or _default_count(plan, rows, held_out, per_row=0.25))
     delta = placement.walk_delta(plan)
     fewest = np.maximum(np.sort(held_out, axis=1)[:, :2], 1)
     noise = placement.standard_error(held_out)
@@ -78,7 +78,7 @@ def for_these_rows(sweeps: Sweeps, rows: Sample) -> Rule:
     plan, tried = sweeps.plan, []
     count = plan.levels or _default_count(plan, rows, rows.counts(plan.criterion), per_row=5.0)
     while True:
-        tried.append(_within_budget(sweeps, rows, _bands(rows, count)))
+        tried.append(_within_budget(sweeps, rows, _bands(plan, rows, count)))
         if tried[-1][0] >= USEFUL or count == 2:
             return max(tried, key=lambda attempt: attempt[0])[1]
         count = max(count // 2, 2)
@@ -101,6 +101,10 @@ def _within_budget(sweeps: Sweeps, rows: Sample, bands: Bands) -> tuple[float, R
     counter, scale = _counter(rows, bands, first["start"], plan.criterion), float(first["best"])
     budget, searches = plan.budget, int(np.clip(SEARCHED_ROWS / len(rows), *SEARCHES))
     rules, safe, kept = rules_of(bands, *curve[:2]), None, -1.0
+    rules, uncorrected = np.stack([*map(counter.selecting, rules)]), counter.selecting(first["start"]["weights"])
+    if bands.monotone and not counter.measure(uncorrected, budget)[1]:  # a score within the budget is left alone
+        rules[curve.multiplier >= placement.NEARLY * room] = uncorrected
+        return 1.0, _with_weights(trained, rules)
     for point in np.argsort(curve.multiplier, kind="stable"):
         if curve.diverged[point] or curve.multiplier[point] > 1.001 * room:
             continue
@@ -111,7 +115,30 @@ def _within_budget(sweeps: Sweeps, rows: Sample, bands: Bands) -> tuple[float, R
         utility, miss = counter.measure(rules[point], budget)
         if not miss and utility / scale > kept:
             safe, kept = rules[point], utility / scale
-    return kept, replace(trained, curve=Curve(*with_rules(rules, *curve[:2]), *curve[2:]))
+    return kept, _with_weights(trained, rules)
+
+
+def holding_share(plan: Plan, rule: Rule, rows: Sample, *, recut: bool) -> Rule:
+    """Those points that select the planned share of the rows; if `recut`, after moving each one's cut to it."""
+    if plan.select is None:
+        return rule
+    bands, start = _bands(plan, rows, 2), jax.tree.map(lambda array: array[0], rule.curve.state["rule"]["start"])
+    counter, rules = _counter(rows, bands, start, plan.criterion), rules_of(bands, *rule.curve[:2])
+    rules = np.stack([*map(counter.selecting, rules)]) if recut else rules
+    misses = np.array([*map(counter.selected, rules)]) - plan.select
+    if not len(holding := np.flatnonzero(np.abs(misses) <= SHARE_SLACK)):
+        nearest = round(float(plan.select + misses[np.abs(misses).argmin()]), 3)
+        raise BudgetError(
+            f"cannot select {plan.select:.1%} to half a point: too many people are tied in the score "
+            f"{quote(plan.score)} and in {'their group' if plan.read_group else 'the estimate of their group'}. "
+            f"The nearest share is {option.select(nearest)}, or bring a finer score."
+        )
+    rule = _with_weights(rule, rules)
+    return replace(rule, curve=rule.curve.take(holding))
+
+
+def _with_weights(rule: Rule, weights: np.ndarray) -> Rule:
+    return replace(rule, curve=Curve(*with_rules(weights, *rule.curve[:2]), *rule.curve[2:]))
 
 
 def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) -> Counter:
@@ -122,7 +149,7 @@ def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) 
 
 def _trained(sweeps: Sweeps, rows: Sample, bands: Bands, aims: Any, options: dict[str, Any]) -> Rule:
     plan = sweeps.plan
-    options = plan.method_options(count=bands.count, targets=bands.targets, **options)
+    options = plan.method_options(**asdict(bands), **options)
     members = rows.counts(plan.criterion).size
     batch = thinned(rows, plan.criterion, int(np.clip(256 * max(bands.cells, members), 6144, 20_000)))
     schedule = plan.entry.schedule(len(batch.x), plan.epochs, True)
@@ -134,8 +161,8 @@ def _trained(sweeps: Sweeps, rows: Sample, bands: Bands, aims: Any, options: dic
     )
 
 
-def _bands(rows: Sample, count: int) -> Bands:
-    return Bands(count, tuple(outcome.classes for outcome in rows.outcomes))
+def _bands(plan: Plan, rows: Sample, count: int) -> Bands:
+    return Bands(count, tuple(outcome.classes for outcome in rows.outcomes), plan.score is not None, plan.select)
 
 
 def _default_count(plan: Plan, rows: Sample, counts: np.ndarray, per_row: float) -> int:

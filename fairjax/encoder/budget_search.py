@@ -17,6 +17,7 @@ MOST_STOPS = 24  # on each side of a line
 MOST_VALUES = 400_000  # in the tables that one search compares
 CLEARANCE = 1e-4  # between a stop and the nearest row, so that rounding moves nobody
 HALVINGS = 7
+SHARE_SLACK = 0.00499  # by which the share that is selected may miss
 STIFFNESS = 30.0  # keeps the search near the edge while the penalty is low
 HIGHEST_PENALTY = 10.0  # once some rule has met the budget
 
@@ -66,7 +67,29 @@ class Counter:
         )
         if budget.min_ratio:
             violation += np.maximum(shares.ratio_shortfalls(table, budget.min_ratio + 1e-9) - 1e-12, 0).sum(axis=(1, 2))
-        return self.bands.utility(sums, self.start["cut"]), violation
+        utility = self.bands.utility(sums, self.start["cut"])
+        if self.bands.select is not None:  # the slack is for tied scores, so using it costs more than it could gain
+            off = np.abs(sums[:, -1, 1] - self.bands.select)
+            utility -= 8 * self.start["scale"][0] * np.maximum(off - max(SHARE_SLACK / 20, 1 / len(self.member)), 0)
+            violation += np.maximum(off - SHARE_SLACK, 0)
+        return utility, violation
+
+    def selecting(self, weights: np.ndarray) -> np.ndarray:
+        """The rule with its cut where the upper level holds most nearly the share to be selected, if there is one."""
+        if self.bands.select is None:
+            return weights
+        lead = (weights[1] - weights[0]) @ self.features
+        order = np.argsort(-lead)
+        lead, above = lead[order], np.cumsum(self.values[-1, order])
+        if not len(ends := np.flatnonzero(-np.diff(lead) > CLEARANCE / 20)):
+            return weights
+        end, moved = ends[np.abs(above[ends] - self.bands.select).argmin()], weights.copy()
+        moved[1, -1] -= (lead[end] + lead[end + 1]) / 2
+        return moved
+
+    def selected(self, weights: np.ndarray) -> float:
+        """The share of people above the lowest level."""
+        return float(self.values[-1] @ ((weights @ self.features).argmax(axis=0) > 0))
 
     def measure(self, weights: np.ndarray, budget: Budget) -> tuple[float, float]:
         """`judge`, for one rule."""
@@ -77,7 +100,7 @@ class Counter:
 def bisect_towards(counter: Counter, safe: np.ndarray, bold: np.ndarray, budget: Budget) -> np.ndarray:
     """Bisect between a `safe` rule, which meets the budget, and a `bold` one; the result meets it too."""
     for _ in range(HALVINGS):
-        middle = (safe + bold) / 2
+        middle = counter.selecting((safe + bold) / 2)
         safe, bold = (safe, middle) if counter.measure(middle, budget)[1] else (middle, bold)
     return safe
 
@@ -97,6 +120,9 @@ def search(counter: Counter, weights: np.ndarray, budget: Budget, scale: float, 
         penalty = max(penalty * (1.12 if violation else 0.8), 0.01)
         penalty = penalty if best is None else min(penalty, HIGHEST_PENALTY)
         move, direction = moves[rng.integers(len(moves))], _direction(counter, rng)
+        if counter.bands.select is not None and rng.random() < 0.75:  # turn about the cut, which keeps the share
+            near = np.argpartition(np.abs(scores[1] - scores[0]), size := int(scores.shape[1] ** 0.7))[:size]
+            direction[-1] -= direction @ counter.features[:, near].mean(axis=1)
         along = direction @ counter.features
         steps, changes = _line(counter, scores, move, along, rng)
         utilities, violations = counter.judge(tally + changes, budget)
@@ -106,7 +132,7 @@ def search(counter: Counter, weights: np.ndarray, budget: Budget, scale: float, 
         tally, violation = tally + changes[stop], violations[stop]
         weights[move] += steps[stop] * direction
         scores[move] += steps[stop] * along
-    return weights if best is None else best
+    return counter.selecting(weights) if best is None else best
 
 
 def _direction(counter: Counter, rng: np.random.Generator) -> np.ndarray:
@@ -114,7 +140,7 @@ def _direction(counter: Counter, rng: np.random.Generator) -> np.ndarray:
     size = len(counter.features)
     direction = np.zeros(size, np.float32)
     direction[np.array([rng.integers(counter.bands.width), rng.integers(size - 1), -1])] = rng.normal(size=3)
-    return direction
+    return direction * counter.bands.movable(size)
 
 
 def _line(

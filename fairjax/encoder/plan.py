@@ -21,14 +21,17 @@ from fairjax.methods.levels import check_levels
 from fairjax.training.checks import check_counts, check_multipliers
 
 MOST_POINTS = 10_000
-DERIVED = ("layout", "criterion", "count", "targets", "ratio", "margin")  # options that follow from the plan and rows
+# Options that follow from the plan and the rows.
+DERIVED = ("layout", "criterion", "count", "targets", "ratio", "margin", "monotone", "select")
 
 
 @dataclass(frozen=True)
 class Plan:
     """What to train. None leaves a setting to fairjax; without `use_target` a known target is only scored.
 
-    `levels` turns the default method into `levels`. `options` go to the method's function in `fairjax.methods`.
+    `levels` or a `score` turns the default method into `levels`. `options` go to the method's function in
+    `fairjax.methods`. `score` names the column that stands for the estimate of the target, and `select` is the share of
+    people who get the upper of two levels.
     """
 
     method: str | Method = "certified"
@@ -46,12 +49,15 @@ class Plan:
     min_ratio: float | None = None
     read_group: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    score: str | None = None
+    select: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, Method):
             check_choice("method", self.method, sorted(CATALOGUE))
-        if self.levels is not None and self.method == "certified":
+        if (self.levels is not None or self.score is not None) and self.method == "certified":
             object.__setattr__(self, "method", "levels")
+        self._check_score()
         if self.options is None:
             object.__setattr__(self, "options", {})
         check_choice("criterion", self.criterion, CRITERIA)
@@ -71,6 +77,23 @@ class Plan:
             raise InputError(f"{self.size:,} points are more than the limit of {MOST_POINTS:,}")
         self._check_levels()
         self._check_options()
+
+    def _check_score(self) -> None:
+        if self.score is not None and not isinstance(self.score, str):
+            raise InputError(f"{option.score} is the name of the column that holds the scores, not {quote(self.score)}")
+        if self.score is not None and self.method != "levels":
+            raise InputError(f"a {option.score} is repaired into levels, so leave out {option.method}.")
+        if self.select is None:
+            return
+        if self.score is None:
+            raise InputError(
+                f"{option.select} is the share of people that a score selects, so it needs {option.score}."
+            )
+        if not (isinstance(self.select, Real) and 0 < self.select < 1):
+            raise InputError(f"{option.select} is a share between 0 and 1 (a fifth is 0.2), not {self.select}")
+        if self.levels not in (None, 2):
+            raise InputError(f"{option.select} makes a decision, which has two levels, so leave out {option.levels}.")
+        object.__setattr__(self, "levels", 2)
 
     def _check_levels(self) -> None:
         banded = self.entry.output == "levels"

@@ -22,10 +22,16 @@ CLASS_SCALE = 4.0  # brings the chances of many classes near the scale of a stan
 
 @dataclass(frozen=True)
 class Bands:
-    """`count` levels for each target, whose classes are `targets` (0 is a real one). A cell is a level of each."""
+    """`count` levels for each target, whose classes are `targets` (0 is a real one). A cell is a level of each.
+
+    A `monotone` rule keeps the weights on the target's estimate that it starts with. They rise with the level, so a
+    higher estimate never lowers it. `select` is the share of people that the upper of two levels must hold.
+    """
 
     count: int
     targets: tuple[int, ...]
+    monotone: bool = False
+    select: float | None = None
 
     @property
     def cells(self) -> int:
@@ -56,6 +62,10 @@ class Bands:
         ]
         return np.hstack([*sets, *([np.eye(self.cells)] if len(sets) > 1 else [])]).astype(np.float32)
 
+    def movable(self, size: int) -> np.ndarray:
+        """For each of so many features, 1 if its weights may change, and else 0."""
+        return (np.arange(size) >= self.monotone * self.width).astype(np.float32)
+
     def start(self, estimates: Float[Array, "n m"]) -> dict[str, Array]:
         """A rule that ignores the groups: its `weights`, and the `cut` at which a decision should turn."""
         centre = estimates.mean(axis=0)
@@ -75,6 +85,8 @@ class Bands:
         return {"centre": centre, "scale": scale, "weights": weights, "cut": jnp.stack(cuts)}
 
     def _edges(self, estimate: Array, classes: int) -> Array:
+        if self.select is not None:
+            return jnp.quantile(estimate, 1 - self.select)[None]
         if (classes, self.count) == (2, 2):
             rate = estimate.mean()
             low, high = jnp.quantile(estimate, jnp.stack([RAREST * (1 - rate), 1 - RAREST * rate]))
@@ -104,6 +116,9 @@ class Bands:
             if classes > 2:
                 accuracy = totals.max(axis=-2).sum(axis=-1) - totals.sum(axis=-1).max(axis=-1)
                 utility += (accuracy + shares.explained(share[..., None, :], totals).sum(axis=-1)) / 2
+            elif self.select is not None:  # the estimates' total among the selected, beyond that of a lottery
+                surplus = cut[target] * (share[..., 1] - self.select)
+                utility += 2 * (total[..., 1] - surplus - self.select * total.sum(axis=-1))
             elif classes == 0:
                 utility += shares.explained(share, total)
             elif self.count > 2:

@@ -7,6 +7,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, PyTree, Scalar
 
@@ -37,6 +38,8 @@ class Levels(Budgeted):
     hidden: tuple[int, ...]
     layout: Layout | None
     own: Network | None
+    monotone: bool
+    select: float | None
 
     def encode(self, batch: Batch) -> tuple[Array, Scalar]:
         bands, _, scores, _ = self.scores(batch, False, False)
@@ -55,7 +58,7 @@ class Levels(Budgeted):
 
     def _estimates(self, batch: Batch, train: bool) -> tuple[Bands, Array, Array]:
         if self.targets:
-            return Bands(self.count, self.targets), batch.x, batch.x
+            return Bands(self.count, self.targets, self.monotone, self.select), batch.x, batch.x
         # New rows have no target or group, so the state remembers how many classes and cells there are.
         shape = self.variable("rule", "shape", lambda: jnp.zeros((batch.t.shape[1], self._members(batch).shape[1])))
         width, cells = shape.value.shape
@@ -81,6 +84,8 @@ class Levels(Budgeted):
         rule = self.variables["rule"]["start"]
 
         def tally(scores: Array, temperature: Any) -> tuple[Scalar, Array]:
+            if self.select is not None:
+                scores = _selecting(scores, counted[:, bands.width], self.select, temperature)
             sums = dot(nn.softmax(scores / temperature, axis=0), counted).T
             table = sums[bands.width + 1 :].reshape(-1, batch.s.shape[1], bands.cells)
             return bands.utility(sums[: bands.width + 1], rule["cut"]), table
@@ -106,10 +111,28 @@ class Levels(Budgeted):
         return jnp.average(target + optax.softmax_cross_entropy(outputs[width:].T, cells), weights=weights)
 
 
+def _selecting(scores: Float[Array, "2 n"], weights: Array, share: float, temperature: Any) -> Array:
+    """The scores, with the upper level's shifted so that it softly holds this share of the weights, which sum to 1."""
+
+    def excess(lead: Array, shift: Scalar) -> Scalar:
+        return (weights * nn.sigmoid((lead - shift) / temperature)).sum() - share
+
+    def halve(_: int, ends: Array) -> Array:
+        return jnp.where((excess(fixed, ends.mean()) > 0) == jnp.array([True, False]), ends.mean(), ends)
+
+    fixed = jax.lax.stop_gradient(lead := scores[1] - scores[0])
+    shift = jax.lax.fori_loop(0, 14, halve, jnp.stack([fixed.min() - 1, fixed.max() + 1])).mean()
+    # By the implicit function theorem, the shift moves with the mean lead of the rows at the cut.
+    near = jax.grad(excess)(fixed, shift)
+    return scores.at[1].add(-shift - (near * (lead - fixed)).sum() / (near.sum() + 1e-9))
+
+
 def rules_of(bands: Bands, params: PyTree, state: PyTree) -> Any:
     """The trained rule of one point, or of each: (..., cells, estimates + 1)."""
+    moves = params["moves"]
+    moves = moves * np.broadcast_to(bands.movable(moves.shape[-1]), moves.shape) if bands.monotone else moves
     with jax.default_matmul_precision("highest"):  # not `dot`, since a curve's NumPy arrays stay NumPy's
-        return state["rule"]["start"]["weights"] + STRIDE * (bands.moves @ params["moves"])
+        return state["rule"]["start"]["weights"] + STRIDE * (bands.moves @ moves)
 
 
 def with_rules(rules: Any, params: PyTree, state: PyTree) -> tuple[PyTree, PyTree]:
@@ -134,6 +157,8 @@ def levels(
     ratio: float | None = None,
     margin: float = 0.0,
     encoder: Any = None,
+    monotone: bool = False,
+    select: float | None = None,
     name: str = "levels",
 ) -> Method:
     """Y is one of `count` levels that rise with the target. The multiplier is the gap that a point aims at.
@@ -150,14 +175,15 @@ def levels(
         ratio: also aim at a ratio of selection rates of exp(-ratio × multiplier).
         margin: the sampling error to allow for in that ratio, as a multiple of the root of a level's share.
         encoder: your own Flax module, whose output a linear layer turns into the estimates.
+        monotone: with `targets`, never give a lower level for a higher estimate of the target, all else being equal.
+        select: with `targets` and two levels, the share of people in the upper one. The caller sets the final cut.
         name: what tables and plots call it.
     """
     check_choice("criterion", criterion, CRITERIA)
     check_levels(count)
     known = tuple(targets) if targets else None
-    learner = Levels(
-        criterion, ratio, margin, int(count), known, check_sizes(1, hidden), layout, adopt(encoder, "encoder")
-    )
+    network = check_sizes(1, hidden), layout, adopt(encoder, "encoder")
+    learner = Levels(criterion, ratio, margin, int(count), known, *network, monotone, select)
     traits = {"multipliers": (0.005, 1.0), "optimizer": _optimizer, "criterion": criterion, "settle": 1.0}
     return as_method(learner, name, "s" if known else "st", **traits)
 
