@@ -1,6 +1,7 @@
 """What goes out beside a representation, and so outside its bound: the order of the rows, and the kept columns."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,7 @@ class Exposure:
 
     def __init__(self) -> None:
         self._sample, self._rows = Reservoir[pd.DataFrame](lambda *parts: pd.concat(parts)), 0
+        self._waiting: list[dict[tuple[str, Any], Any]] = []  # a frame is slow to make, and one row has no use for it
 
     def add(self, rows: Sample, kept: pd.DataFrame | None, index: pd.Index | None = None) -> None:
         """`index` is that of a DataFrame, which goes out with it like a kept column."""
@@ -45,12 +47,14 @@ class Exposure:
             facts["index"] = index.to_flat_index().map(str)
         columns = {("facts", name): values for name, values in facts.items() if values is not None}
         columns |= {("kept", name): column.array for name, column in (() if kept is None else kept.items())}
-        self._sample.add(pd.DataFrame(columns), SAMPLED_ROWS)
+        self._waiting.append(columns)
         self._rows += len(rows)
+        while self._waiting and self._rows >= FEWEST_ROWS:
+            self._sample.add(pd.DataFrame(self._waiting.pop(0)), SAMPLED_ROWS)
 
     def notes(self, gap: float, *, in_order: bool) -> Iterator[Note]:
         """On whatever allows more than the `gap` that is stated."""
-        if (sample := self._sample.sample) is not None and self._rows >= FEWEST_ROWS:
+        if (sample := self._sample.sample) is not None:
             facts, kept = sample["facts"], sample["kept"] if "kept" in sample else pd.DataFrame(index=sample.index)
             yield from exposure_notes(
                 *(facts["group"].to_numpy(), facts["position"].to_numpy(), kept),

@@ -70,8 +70,13 @@ class Groups:
 
     def codes(self, frame: pd.DataFrame, source: str) -> np.ndarray:
         """Each row's group, or -1 where a value is missing or the combination is unknown."""
-        rows = pd.MultiIndex.from_arrays([part.codes(frame, source) for part in self.parts])
-        return pd.MultiIndex.from_tuples(self.combinations).get_indexer(rows).astype(np.int32)
+        found, known = np.zeros(len(frame), np.intp), np.zeros(len(self.combinations), np.intp)
+        for part, codes in zip(self.parts, np.transpose(self.combinations), strict=True):
+            # Each row's place among the combinations of the columns so far. The last row and column are for -1.
+            table = np.full((len(known) + 1, len(part.names) + 1), -1, np.int32)
+            table[known, codes] = np.arange(len(known))
+            found, known = table[found, part.codes(frame, source)], table[known, codes]
+        return found
 
     def strangers(self, frame: pd.DataFrame, source: str, codes: np.ndarray) -> pd.Series:
         """The values of the rows whose `codes` are -1 though nothing is missing: they are of other groups.

@@ -53,7 +53,12 @@ def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bo
     """Levels that meet the budget when counted on these very rows, and the rows' cross-fitted estimates."""
     plan = replace(plan, method="levels")
     _check(plan, layout, rows)
-    rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights[rows.weights > 0].mean())
+    if rows.weights is not None and (weightless := rows.weights == 0).any():  # they are encoded as new rows would be
+        encoder, fitted = fit_counted(plan, layout, rows.take(~weightless), progress=progress)
+        x = np.empty((len(rows), fitted.x.shape[1]), fitted.x.dtype)
+        x[~weightless], x[weightless] = fitted.x, encoder.inputs(rows.take(weightless)).x
+        return encoder, replace(rows, x=x).batch()
+    rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights.mean())
     stages, seen, _ = _fit_stages(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
     return _in_order(Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen)
 

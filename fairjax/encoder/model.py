@@ -28,6 +28,7 @@ from fairjax.files import atomic_write
 from fairjax.messages import Kind, Note, listing, option
 from fairjax.sample import Sample
 from fairjax.statement import Scope
+from fairjax.statement.scope import GROUP_REVEALED
 
 PLAIN_FIELDS = (
     "plan",
@@ -247,9 +248,15 @@ def scope_of(
         roles, given = coding.roles, coding.roles.given.spec.column if coding.roles.given else None
         strata = tuple(roles.stratum_names(criterion))
         scope = replace(scope, strata=strata, given=given, person=roles.person, weight=roles.weight)
+    if group_use != "read" and any(note["kind"] == GROUP_REVEALED for note in notes):
+        group_use = "revealed"
     return replace(scope, group_use=group_use, independent=independent)
 
 
-def lasting(notes: list[Note]) -> list[dict[str, Any]]:
-    """Those of a run's notes that concern a recipient, in the form that a model keeps."""
+def lasting(notes: list[Note], *, counted: bool = False) -> list[dict[str, Any]]:
+    """Those of a run's notes that concern a recipient, in the form that a model keeps.
+
+    A count is made anew for each table, so after one only what is known of the encoder itself lasts.
+    """
+    notes = [note for note in notes if not counted or note.kind.name == GROUP_REVEALED]
     return [{"kind": note.kind.name, "words": note.public, "voids": note.kind.voids} for note in notes if note.public]

@@ -7,6 +7,7 @@ from typing import Any
 from fairjax.columns.division import HOLDOUT, divide
 from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
+from fairjax.columns.weights import weights_of
 from fairjax.encoder.plan import Plan
 from fairjax.reading import Table, notes_on, retyped
 from fairjax.workflow.run import Origin
@@ -26,7 +27,13 @@ def load_tables(
     holdout = (plan.entry.holdout or HOLDOUT) if holdout is None else holdout
     task = replace(task, all_numbers=plan.entry.in_input_units)
     test, first_conventions = read_test(table.conventions) if read_test else None, table.conventions
-    division = divide(_rows(table), task, test=_rows(test) if test else None, holdout=holdout, seed=plan.seed)
+    division = divide(
+        _rows(typed_by_weighted_rows(table, task)),
+        task,
+        test=_rows(test) if test else None,
+        holdout=holdout,
+        seed=plan.seed,
+    )
     # The proof lets no held-out row shape the encoder, not even by the kind that a column is given.
     table = retyped(table, division.parts[0].positions, leave=division.roles.columns)
     if read_test and table.conventions != first_conventions:
@@ -39,6 +46,17 @@ def load_tables(
         f"the rows of {test.source}" if test else at_random(holdout, plan.seed, by_person=task.person is not None)
     )
     return data, Origin(table.source, None, held_out, False, table.guesses, conventions=table.conventions, notes=notes)
+
+
+def typed_by_weighted_rows(table: Table, task: Task) -> Table:
+    """The table, with no column's kind decided by a row of weight 0."""
+    if task.weight is None:
+        return table
+    task = task.named_in(_rows(table))
+    weights = weights_of(table.frame[task.weight], table.source)
+    if weights.all() or not weights.any():
+        return table
+    return retyped(table, weights > 0, leave=[name for name in (task.weight, task.person) if name])
 
 
 def _rows(table: Table) -> Rows:

@@ -11,6 +11,7 @@ import pandas as pd
 from fairjax.checks import guards
 from fairjax.checks.before_training import table_notes
 from fairjax.checks.exposure import Exposure
+from fairjax.checks.group_columns import group_columns
 from fairjax.checks.points import kept_notes, point_notes
 from fairjax.checks.suitability import COPIES_IN_COUNT
 from fairjax.columns.division import HOLDOUT, NO_GROUP, NO_STRATUM, undivided
@@ -19,7 +20,7 @@ from fairjax.columns.roles import Rows, Task
 from fairjax.columns.splits import split_people
 from fairjax.cores import meanwhile
 from fairjax.encoder.fitting import fit_counted
-from fairjax.encoder.model import scope_of
+from fairjax.encoder.model import lasting, scope_of
 from fairjax.encoder.plan import Plan
 from fairjax.encoder.view import View
 from fairjax.errors import BudgetError, InputError, NothingToLearnError
@@ -31,6 +32,7 @@ from fairjax.release import certificate_file, folder
 from fairjax.release.publish import Published, publish
 from fairjax.release.writing import output_names, released_frame
 from fairjax.statement import Ledger
+from fairjax.workflow.loading import typed_by_weighted_rows
 from fairjax.workflow.run import Origin, Run, points_of
 
 
@@ -47,6 +49,8 @@ def release(
     progress: bool = False,
 ) -> Run:
     """The run, with the rows to hand over and the columns of `kept` beside them; or else a BudgetError."""
+    if (typed := typed_by_weighted_rows(table, task)) is not table:
+        table, origin = typed, replace(origin, conventions=typed.conventions, guesses=origin.guesses and typed.guesses)
     data, alerts = _splits(Rows(table.frame, table.source), task, plan), Alerts()
     assert data.coding is not None
     output_names(len(task.targets), kept)
@@ -55,7 +59,7 @@ def release(
     alerts.tell(
         (*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *guards.columns_left_out(data.left_out))
     )
-    found = table_notes(data, distinct_people=distinct_people) if guard else ()
+    found = table_notes(data, distinct_people=distinct_people) if guard else group_columns(data.coding, data.train)
     alerts.tell(COPIES_IN_COUNT() if note.kind.voids else note for note in found)
     run = _as_levels(data, plan, origin, alerts, kept, progress)
     exposure = Exposure()
@@ -113,7 +117,7 @@ def _as_levels(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, kept: p
         # The cross-fitted estimates are a model of the raw columns for every row.
         scores = Scores("trees", view.first_target(inputs.x[grouped]), np.arange(grouped.sum()))
         raw = raw.with_scores(scores, data.train.where(grouped), plan.criteria)
-    scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use)
+    scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use, lasting(alerts.told, counted=True))
     points = count_points(points_of(encoder), scope, plan.criteria, InputRows(data.train, inputs), raw)
     run = Run.of_curve(data, plan, origin, alerts, encoder, inputs, points, raw)
     if not (run.usable and run.model and run.shown):

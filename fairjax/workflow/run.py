@@ -113,7 +113,7 @@ class Run:
             origin={name: getattr(origin, name) for name in ("source", "sha256", "synthetic", "held_out_sha256")},
             conventions=origin.conventions,
             profile=profile_of(coding.schema, guards.sample_of(data.train).x) if coding else [],
-            notes=[] if statement.counted else lasting(alerts.told),
+            notes=lasting(alerts.told, counted=statement.counted),
             faults=_faults(data, encoder, inputs, points),
             fingerprint=Fingerprint.of(data.train.x) if coding else None,
         )

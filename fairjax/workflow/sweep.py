@@ -13,6 +13,7 @@ from fairjax.certificate.outputs import output_of
 from fairjax.checks import guards
 from fairjax.checks.before_training import table_notes
 from fairjax.checks.budget import check_floor
+from fairjax.checks.group_columns import group_columns
 from fairjax.checks.suitability import check_method, slow_start, uncounted_rows, unreachable_budget
 from fairjax.columns.preparing import Splits
 from fairjax.cores import meanwhile
@@ -57,6 +58,8 @@ def sweep(
     alerts.tell(small_groups(data.groups, data.test.group_sizes))
     if guard:
         alerts.tell(table_notes(data, distinct_people=distinct_people))
+    elif data.coding:  # what the statement says of the group depends on this one
+        alerts.tell(group_columns(data.coding, data.train))
     with meanwhile(lambda: _raw_attack(data, plan)) as attacked:
         encoder, seen = fit(plan, data.layout, data.train, data.validation, counts, **running)
     return _judge(data, plan, origin, alerts, encoder, seen, attacked.result()) if proceed() else None
