@@ -65,6 +65,11 @@ class Feature:
         values = self.amounts(column, source)
         return self.within_cuts(self._standardised(in_single(values, rounded and self.fits_single)), values)
 
+    @property
+    def missing_code(self) -> int:
+        """That of a category's missing value, which is -1 if training saw none."""
+        return int(codes_of(pd.Series([None]), self.levels)[0])
+
     def amounts(self, column: pd.Series, source: str) -> np.ndarray:
         """The column's numbers, or its dates as days since 1970."""
         return (days_of if self.kind == "date" else numbers_of)(column, source)
