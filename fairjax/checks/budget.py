@@ -49,7 +49,7 @@ def check_floor(plan: Plan, counts: np.ndarray, scope: Scope) -> None:
             f"{option.max_gap}, or bring at least {_rough(least):,} held-out rows "
             f"of {'that' if other >= least else 'each'} group{among} "
             f"(about {_rough(ample):,} leave room for a useful encoder). "
-            f"{'' if levels else _with_levels(levels_floor(counts, delta), gap)}{counted}"
+            f"{'' if levels or not plan.use_target else _with_levels(levels_floor(counts, delta), gap)}{counted}"
         )
     even = np.repeat(counts[:, :, None] // 2, 2, axis=2)  # two levels of equal size in every group
     if plan.min_ratio is not None and (best := bound_ratio(even, delta)) <= plan.min_ratio:

@@ -20,11 +20,11 @@ def call(*words):
 
 @pytest.fixture(scope="session")
 def cli():
-    """Runs a command, and checks its exit status."""
+    """Runs a command, and checks its exit status unless that is None."""
 
     def checked(*words, status=0):
         done = call(*words)
-        assert done.status == status, done.err
+        assert status in (done.status, None), done.err
         return done
 
     return checked
