@@ -108,7 +108,7 @@ def _codes(output: LevelOutput | pd.DataFrame | None, strata: np.ndarray) -> tup
 
 
 def _padded_sum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    total = np.zeros(np.maximum(first.shape, second.shape), first.dtype)
+    total = np.zeros(np.maximum(first.shape, second.shape), np.result_type(first, second))
     for part in (first, second):
         total[tuple(map(slice, part.shape))] += part
     return total
