@@ -70,7 +70,8 @@ def test_loss_and_gradient_agree_with_fairjax(case):
     model, noise, expected_value, expected_gradient = pair(case)
     value, gradient = value_and_gradient(model, noise)
     assert value == pytest.approx(expected_value, rel=1e-5)
-    assert worst_error(gradient, expected_gradient) < 5e-4
+    # The entropy penalty's gradient goes through each side's own Newton solve in float32; they differ by 2.6e-4.
+    assert worst_error(gradient, expected_gradient) < (5e-4 if case == "ent-optarl" else 2e-4)
 
 
 def test_the_agreement_needs_the_implicit_gradient(monkeypatch):

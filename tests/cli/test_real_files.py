@@ -91,7 +91,7 @@ def test_the_tutorials_commands(cli, real_data, tmp_path, monkeypatch):
     for path in (real_data / "adult").glob("adult.*"):
         shutil.copyfile(path, path.name)
     inspect, release, sweep, _, certify, explain, audit = (cli(words.replace("$NAMES", names)) for words in commands)
-    assert "can certify is 0.0" in inspect.out
+    assert "can certify is 0.027, and with --levels 0.02." in inspect.out
     assert "'income'" in release.err
     assert re.search(r"Some people pay for this.*(Married|Husband)", release.out)
     assert "warning" not in sweep.err

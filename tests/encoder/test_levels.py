@@ -95,7 +95,7 @@ def test_the_method_alone_learns_its_estimates_and_meets_each_points_aim():
     curve = fairjax.sweep(method, batch, [0.05, 1], jax.random.key(0))
     fair, free = fairjax.encode(method, curve, batch)[0][..., 0]
     assert gap(fair, frame["group"]) < 0.08 < 0.25 < gap(free, frame["group"])
-    assert 0.72 < roc_auc_score(frame["outcome"], fair) < roc_auc_score(frame["outcome"], free)
+    assert 0.75 < roc_auc_score(frame["outcome"], fair) < roc_auc_score(frame["outcome"], free)
 
 
 def test_the_noisy_default_ranks_an_uneven_target_up_to_its_unconstrained_end():

@@ -46,6 +46,7 @@ def test_it_comes_as_near_to_the_true_chances_as_scikit_learn():
     theirs = HistGradientBoostingClassifier(early_stopping=True, random_state=0).fit(x[old], labels[old])
     mine = expit(scores(fitted(x[old], labels[old], leaves=16, rate=0.1), x[new]))
     errors = [np.abs(chances - truth[new]).mean() for chances in (mine, theirs.predict_proba(x[new])[:, 1])]
+    # 1.1 holds against scikit-learn 1.9. Version 1.8, the lowest that is supported, does better on this table.
     assert errors[0] < 1.2 * errors[1] < 0.07
 
 

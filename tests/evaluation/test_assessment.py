@@ -58,7 +58,9 @@ def test_the_table_has_the_promised_columns_and_statuses(judged):
 def test_the_most_useful_point_within_the_budget_is_chosen(judged):
     assert chosen(judged) == 2
     assert choose(judged, Budget(1.0)) == 3
-    assert curve_table(judged)["certified_gap"][0] < 0.065
+    # A collapsed point is not walked, so its bound is the floor at its own δ: a fifth of a tenth of 0.05.
+    floor = np.sqrt(np.log(1000) * (1 / np.bincount(rows(4000, 1).s.argmax(axis=1))).sum() / 2)
+    assert curve_table(judged)["certified_gap"][0] == pytest.approx(floor, abs=1e-4)
     assert choose(judged, Budget(0.065)) is None  # only the collapsed point meets it
 
 
