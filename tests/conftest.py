@@ -16,6 +16,25 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 QUICK_COMPILER = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+# The quick tier: tests that compile little and need no real data.
+QUICK_TIER = (
+    "certificate",
+    "checks",
+    "columns",
+    "reading",
+    "release",
+    "statement",
+    "cli/test_counting",
+    "test_package",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        if path.startswith(QUICK_TIER) and "real_data" not in item.fixturenames:
+            item.add_marker(pytest.mark.quick)
 
 
 def pytest_configure(config):

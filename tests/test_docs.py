@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
 from fairjax.cli import run
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +27,12 @@ def test_examples_run(name, tmp_path, monkeypatch):
         else:
             for command in re.findall(r"^\$ fairjax (.*)", code.replace("\\\n", " "), re.M):
                 assert run(shlex.split(command)) == 0, command
+
+
+def test_the_table_of_defaults_is_the_catalogues():
+    page = PAGES["methods.md"].read_text()
+    assert generate.rewritten(page) == page == generate.rewritten(page.replace("| 16 |", "| 15 |"))
+    assert "| 16 |" in page
 
 
 @pytest.mark.parametrize("name", PAGES)

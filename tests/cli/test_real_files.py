@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 QUICK = "--multipliers 20 --epochs"
@@ -39,7 +38,6 @@ def two_files(source, folder, rows):
     return folder / "old.csv", folder / "new.csv"
 
 
-@pytest.mark.slow
 def test_bank(cli, real_data, tmp_path):
     table = real_data / "bank/bank-additional.csv"
     done = cli("sweep", table, "--sensitive age:40 --target y", QUICK, 60, "--out", tmp_path)
@@ -61,7 +59,6 @@ def test_raw_compas(cli, real_data, tmp_path):
     assert gap < bound < 0.25
 
 
-@pytest.mark.slow
 def test_adult_with_its_test_file(cli, real_data, tmp_path):
     train, test = real_data / "adult/adult.data", real_data / "adult/adult.test"
     roles = f"--names {ADULT} --sensitive sex --target income"
@@ -73,7 +70,6 @@ def test_adult_with_its_test_file(cli, real_data, tmp_path):
     assert gap < bound < 0.12 < outside(y[["hours", "age", "gain"]], rich, y["sex"] == "Male")[1]
 
 
-@pytest.mark.slow
 def test_acs_with_integer_codes_on_next_months_rows(cli, real_data, tmp_path):
     old, new = two_files(real_data / "acs/acs_income.csv", tmp_path, 20_000)
     assert "look like codes" in cli("sweep", old, "--sensitive SEX --target PINCP", QUICK, 20, "--out", tmp_path).err

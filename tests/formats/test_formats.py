@@ -70,12 +70,12 @@ def test_an_eraser_of_the_second_format_gives_its_old_rows_under_their_old_names
 
 @pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
 @pytest.mark.skipif(pd.__version__.startswith("2."), reason="these pickles hold a frame of pandas 3")
-@pytest.mark.parametrize("name", ["estimator.pickle", "estimator.joblib"])
+@pytest.mark.parametrize("name", ["v1/estimator.pickle", "v1/estimator.joblib", "v2/estimator.pickle"])
 def test_an_old_pickled_encoder_gives_its_old_release(name):
-    raw = (HERE / "v1" / name).read_bytes()
+    raw, folder = (HERE / name).read_bytes(), (HERE / name).parent
     encoder = pickle.loads(raw) if name.endswith("pickle") else joblib.load(io.BytesIO(raw))
-    rows = pd.read_csv(HERE / "v1/rows.csv")
-    expected = pd.read_csv(HERE / "v1/estimator.csv")
+    rows = pd.read_csv(folder / "rows.csv")
+    expected = pd.read_csv(folder / "estimator.csv")
     np.testing.assert_allclose(encoder.transform(rows, ids=rows["id"]), expected, rtol=0, atol=0.00101)
     assert clone(encoder).get_params()["points"] == 2
 
@@ -91,6 +91,17 @@ def test_a_certificate_file_keeps_every_key_of_earlier_formats(folder, tmp_path)
     )
     assert keys(old) <= keys(new)
     assert (new["certified"], new["certified_gap"]) == (old["certified"], old["certified_gap"])
+
+
+def test_a_counted_model_of_format_2_still_knows_its_table(tmp_path, capsys):
+    for seed, known in ((0, True), (1, False)):
+        loans(1500, seed).frame[::-1].to_csv(tmp_path / "t.csv", index_label="id")
+        release(HERE / "v2/counted.fairjax", tmp_path / "t.csv", tmp_path / "y.csv")
+        assert ("leak the targets" in capsys.readouterr().err) == known
+
+
+def test_a_pickled_release_finds_its_class_under_the_old_name():
+    assert pickle.loads(b"cfairjax.tables\nReleasedTable\n.")._fields == ("table", "certificate", "curve")
 
 
 def test_keyed_noise_is_as_documented():

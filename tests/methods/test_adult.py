@@ -8,8 +8,6 @@ import fairjax
 from fairjax.methods.catalogue import CATALOGUE
 from fairjax.training import mean_terms
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def adult(real_data):
