@@ -40,7 +40,7 @@ def typical_rows(schema: Schema, profile: Profile) -> np.ndarray:
     A model keeps that profile, so its explanations need neither a stored row nor other people in the same file.
     """
     ranks, rng = (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS, np.random.default_rng(0)
-    deciles, columns = (BINS * ranks).round().clip(1, BINS - 1) / BINS, []
+    deciles, columns = (BINS * ranks).round().clip(1, BINS - 1) / BINS, list[np.ndarray]()
     for feature, entry in zip(schema.features, profile, strict=True):
         marks, shares = entry["marks"], np.cumsum(entry["counts"]) / np.sum(entry["counts"])
         if feature.kind == "missing":  # its number comes just before it, and is 0 where it is missing

@@ -1,95 +1,183 @@
 """A short cut past the reader, for rows in memory that hold nothing which training did not see."""
 
+import re
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairjax.columns.coding import Coding, Inputs
+from fairjax.columns.roles import Roles
 from fairjax.columns.scaling import in_single, standardised
 from fairjax.columns.schema import Feature
 from fairjax.columns.values import MISSING, label
-from fairjax.reading import NOT_A_LABEL, find_name
+from fairjax.reading import NOT_A_LABEL, find_name, missing_numbers
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Unfamiliar(Exception):
+    """Some cell is for the reader to judge."""
 
 
 class FastPath:
     """Encodes rows exactly as the reader and the schema would, if neither would have anything to guess or to say.
 
-    That needs the columns of training under the same names, finite numbers as numbers, and labels spelt as they were.
+    That needs the columns of training under the same names, finite numbers as numbers, dates as dates or as
+    2024-01-31, and labels spelt as they were. A column with a role must be as plain, since it is then used as written.
     """
 
     def __init__(self, coding: Coding, inputs: Inputs, conventions: dict[str, Any], rounded: bool) -> None:
-        features, styles = coding.schema.features, conventions.get("columns", {})
-        self._names, self._named, self._width = list(inputs.names), inputs.named, len(features)
-        kinds = {name: style["kind"] for name, style in styles.items() if not style.get("unit")}
-        numbers = {at: feature for at, feature in enumerate(features) if feature.kind == "number"}
-        self._usable = (
-            not conventions.get("missing")
-            and not any(find_name(name, inputs.names) for name in coding.roles.columns)
-            and all(kinds.get(feature.column) in ("number", "label") for feature in features)
-        )
-        self._numbers, self._read = list(numbers), [inputs.names.index(f.column) for f in numbers.values()]
-        self._centers, self._scales = np.reshape([(f.center, f.scale) for f in numbers.values()], (-1, 2)).T
-        self._rounded = np.array([rounded and feature.fits_single for feature in numbers.values()], bool)
-        self._knotted = {i: feature for i, feature in enumerate(numbers.values()) if feature.knots}
-        self._cut = {i: feature for i, feature in enumerate(numbers.values()) if feature.cuts is not None}
+        features, self._styles = coding.schema.features, conventions.get("columns", {})
+        self._inputs, self._roles = inputs, coding.roles
+        self._columns, self._width = coding.schema.columns, len(features)
+        self._tokens = conventions.get("missing", [])
+        self._told_missing = missing_numbers(self._tokens)
+        numbers = {at: feature for at, feature in enumerate(features) if feature.kind in ("number", "date")}
+        self._numbers, self._numeric = list(numbers), list(numbers.values())
+        self._centers, self._scales = np.reshape([(f.center, f.scale) for f in self._numeric], (-1, 2)).T
+        self._rounded = np.array([rounded and feature.fits_single for feature in self._numeric], bool)
+        self._knotted = {i: feature for i, feature in enumerate(self._numeric) if feature.knots}
+        self._cut = {i: feature for i, feature in enumerate(self._numeric) if feature.cuts is not None}
+        # The reader widens single precision by way of text, which only rounding undoes.
+        self._takes_single = bool(self._rounded.all()) and not (self._cut or self._told_missing)
+        self._has_dates = any(feature.kind == "date" for feature in self._numeric)
         self._flags = {at + 1: i for i, at in enumerate(numbers) if _is_flagged(features, at)}
         self._categories = {
-            at: (inputs.names.index(feature.column), _codes(feature), kinds.get(feature.column) == "label")
+            at: (feature.column, self._codes(feature.levels))
             for at, feature in enumerate(features)
             if feature.kind == "category"
         }
+        self._usable = all(self._kind(f.column, f.kind) == f.kind for f in self._numeric) and all(
+            self._kind(name, "label") in ("number", "label") for name, _ in self._categories.values()
+        )
+        self._places = lru_cache(maxsize=4)(self._find_places)
 
     def encode(self, X: pd.DataFrame | np.ndarray) -> np.ndarray | None:
         """`Batch.x`, or None if these rows must go through the reader."""
-        if not (self._usable and len(X) and X.shape[1] == len(self._names)):
+        names = self._inputs.names
+        if self._inputs.named and isinstance(X, pd.DataFrame):
+            names = tuple(map(str, X.columns.tolist()))
+        if not (self._usable and len(X) and X.shape[1] == len(names)):
             return None
-        if self._named and isinstance(X, pd.DataFrame) and (names := X.columns.tolist()) != self._names:
-            if set(names) != set(self._names):
-                return None
-            X = X[self._names]
         x = np.empty((len(X), self._width), np.float32)
-        return x if self._encode_numbers(X, x) and self._encode_categories(X, x) else None
+        try:
+            places, numeric, roles = self._places(names)
+            self._encode_numbers(X, numeric, x)
+            for at, (name, codes) in self._categories.items():
+                x[:, at] = self._coded(_cells(X, places[name]), name, codes)
+            for name, codes in roles.items():
+                self._check_role(_cells(X, places[name]), name, codes)
+        except (Unfamiliar, KeyError):
+            return None
+        return x
 
-    def _encode_numbers(self, X: pd.DataFrame | np.ndarray, x: np.ndarray) -> bool:
-        part = X.take(self._read, axis=1)
+    def _kind(self, name: str, default: str) -> str:
+        """As the reader took a column. A named dataset was not read, so its columns have the `default`."""
+        style = self._styles.get(name, {"kind": default})
+        return "with a unit" if style.get("unit") else style["kind"]
+
+    def _codes(self, levels: Sequence[str]) -> dict[str, int]:
+        codes = {level: code for code, level in enumerate(levels)}
+        return dict.fromkeys((*NOT_A_LABEL, *self._tokens) if MISSING in codes else (), codes.get(MISSING, -1)) | codes
+
+    def _find_places(self, names: tuple[str, ...]) -> tuple[dict[str, int], list[int], dict[str, dict[str, int]]]:
+        """Each name's position, those of the numbers and dates, and the known labels of the roles that are there."""
+        places = {name: place for place, name in enumerate(names)}
+        roles = [name for name in self._roles.columns if find_name(name, names)]
+        if len(places) < len(names) or not places.keys() >= {*self._columns, *roles}:
+            raise Unfamiliar
+        labels = {name: self._styles.get(name, {}).get("labels") or _levels(self._roles, name) for name in roles}
+        return places, [places[f.column] for f in self._numeric], {n: self._codes(known) for n, known in labels.items()}
+
+    def _encode_numbers(self, X: pd.DataFrame | np.ndarray, places: list[int], x: np.ndarray) -> None:
+        part = X.take(places, axis=1)
         types = set(part.dtypes.tolist()) if isinstance(part, pd.DataFrame) else {part.dtype}
-        # The reader widens single precision by way of text, which only rounding undoes.
-        exact = (np.float32, np.float64) if self._rounded.all() and not self._cut else (np.float64,)
-        if not all(isinstance(kind, np.dtype) and (kind.kind in "iu" or kind in exact) for kind in types):
-            return False
-        values = part.to_numpy(np.float64) if isinstance(part, pd.DataFrame) else part.astype(np.float64)
+        if not self._has_dates and all(_is_exact(kind, self._takes_single) for kind in types):
+            values = part.to_numpy(np.float64) if isinstance(part, pd.DataFrame) else part.astype(np.float64)
+        else:
+            values = np.empty((len(X), len(places)))
+            for i, (place, feature) in enumerate(zip(places, self._numeric, strict=True)):
+                cells = _cells(X, place)
+                values[:, i] = _days(cells) if feature.kind == "date" else _numbers(cells, self._takes_single)
+        if self._told_missing and places:
+            told = np.isin(values, self._told_missing) & [feature.kind == "number" for feature in self._numeric]
+            values = np.where(told, np.nan, values)
         expected = np.isfinite(values)
         for at, number in self._flags.items():
             x[:, at] = np.isnan(values[:, number])
             expected[:, number] |= x[:, at] > 0
+        if not expected.all():
+            raise Unfamiliar
         written, values = values, in_single(values, self._rounded)
         for number, feature in self._knotted.items():
             values[:, number] = feature.scored(values[:, number])
         x[:, self._numbers] = standardised(values, self._centers, self._scales)
         for number, feature in self._cut.items():
             x[:, self._numbers[number]] = feature.within_cuts(x[:, self._numbers[number]], written[:, number])
-        return bool(expected.all())
 
-    def _encode_categories(self, X: pd.DataFrame | np.ndarray, x: np.ndarray) -> bool:
-        for at, (column, codes, of_text) in self._categories.items():
-            cells = X[X.columns[column]].array if isinstance(X, pd.DataFrame) else X[:, column]
-            cells = np.asarray(cells) if type(cells) is pd.arrays.NumpyExtensionArray else cells  # or pandas 2 warns
-            try:
-                positions, values = (slice(None), cells) if len(X) == 1 else pd.factorize(cells, use_na_sentinel=False)
-                x[:, at] = np.array([codes[_label(value, of_text)] for value in values])[positions]
-            except (KeyError, TypeError):
-                return False
-        return True
+    def _coded(self, cells: Any, name: str, codes: dict[str, int]) -> Any:
+        of_text = self._kind(name, "label") == "label"
+        if len(cells) == 1:
+            return codes[_label(cells[0], of_text)]
+        try:
+            positions, values = pd.factorize(cells, use_na_sentinel=False)
+        except TypeError:
+            raise Unfamiliar from None
+        return np.array([codes[_label(value, of_text)] for value in values])[positions]
+
+    def _check_role(self, cells: Any, name: str, codes: dict[str, int]) -> None:
+        if name == self._roles.person and len(cells) == 1:  # with nobody to be confused with, any id will do
+            plain = _label(cells[0], True) not in (*NOT_A_LABEL, *self._tokens)
+        elif (kind := self._kind(name, "label" if codes else "number")) == "label":
+            plain = self._coded(cells, name, codes) is not None
+        else:
+            plain = kind == "number" and _is_exact(cells.dtype, False) and np.isfinite(cells).all()
+            plain = plain and not np.isin(cells, self._told_missing).any()
+        if not plain:
+            raise Unfamiliar
 
 
 def _is_flagged(features: tuple[Feature, ...], at: int) -> bool:
     return at + 1 < len(features) and features[at + 1].kind == "missing"
 
 
-def _codes(feature: Feature) -> dict[str, int]:
-    codes = {level: code for code, level in enumerate(feature.levels)}
-    return dict.fromkeys(NOT_A_LABEL if MISSING in codes else (), codes.get(MISSING, -1)) | codes
+def _levels(roles: Roles, name: str) -> list[str]:
+    fitted = (*roles.groups.parts, roles.given, *(target.classes for target in roles.targets))
+    return [level for classes in fitted if classes and classes.spec.column == name for level in classes.levels]
+
+
+def _cells(X: pd.DataFrame | np.ndarray, place: int) -> Any:
+    cells = X[X.columns[place]].array if isinstance(X, pd.DataFrame) else X[:, place]
+    return np.asarray(cells) if type(cells) is pd.arrays.NumpyExtensionArray else cells  # or pandas 2 warns
+
+
+def _is_exact(kind: Any, single: bool) -> bool:
+    return isinstance(kind, np.dtype) and (kind.kind in "iu" or kind == np.float64 or (single and kind == np.float32))
+
+
+def _numbers(cells: Any, single: bool) -> np.ndarray:
+    """From a column of a numeric type, one that allows missing values included, or of Python's numbers."""
+    if _is_exact(cells.dtype, single):
+        return cells
+    if _is_exact(getattr(cells.dtype, "numpy_dtype", None), single):
+        return cells.to_numpy(np.float64, na_value=np.nan)
+    if cells.dtype == object and set(map(type, cells)) <= {int, float, np.int64, np.float64, type(None)}:
+        return cells.astype(np.float64)
+    raise Unfamiliar
+
+
+def _days(cells: Any) -> np.ndarray:
+    """Since 1970."""
+    dated = isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M"
+    if not (dated or all(isinstance(cell, str) and _ISO_DAY.fullmatch(cell) for cell in cells)):
+        raise Unfamiliar
+    try:
+        return (np.asarray(cells, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    except ValueError:
+        raise Unfamiliar from None
 
 
 def _label(value: Any, of_text: bool) -> str:
@@ -98,4 +186,4 @@ def _label(value: Any, of_text: bool) -> str:
         return value.strip(" ")
     if value is None or value is pd.NA or isinstance(value, int | float | np.integer | np.bool_):
         return MISSING if pd.isna(value) else label(value)
-    raise TypeError
+    raise Unfamiliar

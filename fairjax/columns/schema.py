@@ -87,7 +87,10 @@ class Feature:
         """The encodings `x` of these values, each moved back into its value's range if rounding took it out."""
         if self.cuts is None:
             return x
-        at, ends = np.searchsorted(self.cuts, values, side="right"), np.float32([-np.inf, *self.edges, np.inf])
+        at, ends = (
+            np.searchsorted(self.cuts, values, side="right"),
+            np.array([-np.inf, *self.edges, np.inf], np.float32),
+        )
         x = x.astype(np.float32).clip(ends[at], np.nextafter(ends[1:], ends[0])[at])
         return np.where(np.isnan(values), 0, np.where(x == 0, NEARLY_ZERO / 2, x))
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 from fairjax.errors import InputError
 from fairjax.messages import Note, listing, option
 from fairjax.reading import limits
+from fairjax.reading.cells import missing_numbers
 from fairjax.reading.columns import Typer
 from fairjax.reading.labels import label_key
 from fairjax.reading.missing import NOT_A_LABEL
@@ -34,6 +35,7 @@ __all__ = [
     "Table",
     "find_name",
     "label_key",
+    "missing_numbers",
     "notes_on",
     "read_chunks",
     "read_table",

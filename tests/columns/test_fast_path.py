@@ -18,10 +18,11 @@ CELLS = {
     "age": [18, 40, 77],
     "ratio": [0.1, 0.25, 0.7, 999_999_999, np.nan],
     "job": ["care", "office", "Care home", "?", None],
+    "since": ["2020-01-31", "1969-12-30", "2024-02-29"],
     "urban": [True, False],
     "owner": [0, 1],
 }
-ODD = [" care", "CARE", "pilot", "NA", "", "1,5", "1", 2, 0.5, np.inf, np.nan, None, True]
+ODD = [" care", "CARE", "pilot", "NA", "", "1,5", "1", 2, 0.5, np.inf, np.nan, None, True, "2023-02-30", "31/01/2020"]
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,29 @@ def test_an_odd_cell_is_encoded_alike_or_left_to_the_reader(fitted, column):
         else:
             assert (quick.tobytes(), []) == long_way(fitted, new), cell
     assert declined >= 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X.astype(object),
+        lambda X: X.convert_dtypes(),
+        lambda X: X.assign(since=pd.to_datetime(X["since"]) + pd.Timedelta("5h"), job=X["job"].astype("category")),
+        lambda X: X[X.columns[::-1]].assign(remark="anything", group=1),
+    ],
+)
+@pytest.mark.parametrize("conventions", [None, {}, {"missing": ["7", "gone"]}])
+def test_any_container_and_any_model_takes_the_short_cut(fitted, change, conventions):
+    """A named dataset's model has no conventions."""
+    X, data, inputs, own = fitted
+    new = X[:12].assign(debt=[7, np.nan, 1.5] * 4, job=["gone" if conventions else None, "care"] * 6)
+    fitted = X, data, inputs, {} if conventions == {} else own | (conventions or {})
+    assert (short_cut(fitted, change(new)).tobytes(), []) == long_way(fitted, change(new))
+
+
+@pytest.mark.parametrize("columns", [{"group": "1,0"}, {"group": np.nan}, {"Group": 1}])
+def test_a_role_that_the_reader_might_read_otherwise_is_left_to_it(fitted, columns):
+    assert short_cut(fitted, fitted[0][:1].assign(**columns)) is None
 
 
 def test_other_columns_and_single_precision(fitted):
