@@ -40,6 +40,7 @@ PLANNED = (
     "min_ratio",
     "read_group",
 )
+DIRECTIONS = ("increasing", "decreasing")
 SETTINGS = ("given", "person", "weight", "id", "positive", "target_type", "distinct_people", "hidden", "method_options")
 FITTED = ("_model", "point_", "curve_", "n_features_in_", "feature_names_in_")
 FORGOTTEN = (
@@ -82,6 +83,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         distinct_people: your word that rows which look like copies are different people.
         hidden: the widths of the method's hidden layers.
         method_options: further options of the method's function in `fairjax.methods`.
+        increasing, decreasing: the columns whose points on a scorecard may only rise, or only fall, with their value.
 
     Attributes:
         curve_: the table of points, as in curve.csv.
@@ -117,6 +119,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         distinct_people: bool = False,
         hidden: Sequence[int] | None = None,
         method_options: Mapping[str, Any] | None = None,
+        increasing: Sequence[str] | None = None,
+        decreasing: Sequence[str] | None = None,
     ) -> None:
         self.max_gap = max_gap
         self.method = method
@@ -138,6 +142,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         self.distinct_people = distinct_people
         self.hidden = hidden
         self.method_options = method_options
+        self.increasing = increasing
+        self.decreasing = decreasing
 
     def fit(
         self, X: Any, y: Any = None, *, sensitive_features: Any = None, sample_weight: Any = None, test: Any = None
@@ -275,7 +281,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         super().__setstate__(vars(FairEncoder()) | state)
 
     def _plan(self) -> Plan:
-        options = {name: getattr(self, name) for name in PLANNED}
+        options = {name: getattr(self, name) for name in (*PLANNED, *DIRECTIONS)}
         options = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
         state = self.random_state
         seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
@@ -294,6 +300,7 @@ def load(path: str | os.PathLike[str], method: Method | None = None) -> FairEnco
     """
     model = Model.load(path, method)
     settings: dict[str, Any] = {name: model.plan[name] for name in PLANNED} | model.settings
+    settings |= {name: model.plan.get(name) or None for name in DIRECTIONS}
     settings["method"] = model.encoder.own or settings["method"]
     encoder = FairEncoder(**settings, random_state=model.plan["seed"])
     encoder.n_features_in_ = len(model.inputs.names)

@@ -17,6 +17,8 @@ LISTS = {
     "--features": "use only these columns",
     "--drop": "use all but these columns",
     "--categorical": "numbers that are codes for categories",
+    "--increasing": "columns whose points on a scorecard may only rise with their value",
+    "--decreasing": "columns whose points on a scorecard may only fall",
 }
 
 
@@ -146,7 +148,13 @@ def _sweep(parser: Parser) -> None:
     )
 
     add = training.add_argument
-    add("--method", default="certified", metavar="NAME", help="certified (default), cfb, cpf, ce-optarl, mlp, ...")
+    add(
+        "--method",
+        default="certified",
+        metavar="NAME",
+        help="certified (default), scorecard, cfb, cpf, ce-optarl, mlp, ...",
+    )
+    _lists(training, "--increasing", "--decreasing")
     add("--multipliers", type=numbers, metavar="1,3,10", help="train exactly these points")
     add("--points", type=int, metavar="N", help="or else so many, placed for you")
     add("--repeats", type=int, default=1, metavar="N", help="seeds for each multiplier; each is a point")
@@ -222,7 +230,7 @@ def _roles(parser: Any, *, required: bool) -> None:
     )
     add("--positive", metavar="LABEL", help="the favourable label of a target with two")
     add("--target-type", choices=("classes", "real"), help="what a target of numbers is, in place of the guess")
-    _lists(parser, *LISTS)
+    _lists(parser, "--features", "--drop", "--categorical")
     add("--person", metavar="COL", help="the column that is equal for the rows of one person")
     add("--weight", metavar="COL", help="survey weights: how many people each row stands for")
     add("--distinct-people", action="store_true", help="rows that look like copies are different people")

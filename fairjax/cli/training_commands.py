@@ -129,7 +129,7 @@ def _named(arguments: Namespace) -> tuple[Splits, Origin]:
     name, plan, holdout = arguments.dataset, _plan(arguments), arguments.holdout
     if holdout is None and name not in named.WITH_TEST_ROWS:
         holdout = plan.entry.holdout
-    roles = given(arguments, Task) | ({"all_numbers": True} if plan.entry.in_input_units else {})
+    roles = given(arguments, Task) | plan.entry.columns_as
     held_out = "the dataset's own test rows" if name in named.WITH_TEST_ROWS else at_random(holdout, plan.seed)
     return named.prepared(name, seed=plan.seed, holdout=holdout, **roles), _dataset_origin(name, held_out)
 

@@ -46,7 +46,7 @@ def for_new_people(sweeps: Sweeps, rows: Sample, held_out: np.ndarray) -> Rule:
     bands, room, noise, options = allowance(plan, rows, held_out)
     aims: Any = plan.multipliers
     if aims is None:
-        aims = placement.aims(plan.size // plan.repeats, _free_aim(rows, bands, plan), room, noise)
+        aims = placement.aims(plan.size // plan.repeats, free_aim(rows, bands, plan), room, noise)
     return _trained(sweeps, rows, bands, aims, options)
 
 
@@ -92,7 +92,7 @@ def _within_budget(sweeps: Sweeps, rows: Sample, bands: Bands) -> tuple[float, R
     rate = log_ratio / (room or 1)
     aims: Any = plan.multipliers
     if aims is None:
-        aims = placement.counted_aims(plan.points or COUNTED_POINTS, _free_aim(rows, bands, plan), room)
+        aims = placement.counted_aims(plan.points or COUNTED_POINTS, free_aim(rows, bands, plan), room)
     trained = _trained(sweeps, rows, bands, aims, {"ratio": rate or None})
     curve = trained.curve
     if room is None:
@@ -174,7 +174,7 @@ def _default_count(plan: Plan, rows: Sample, counts: np.ndarray, per_row: float)
     return int(max(min(count, MOST_LEVELS, MOST_CELLS ** (1 / targets) + 1e-9), 2))
 
 
-def _free_aim(rows: Sample, bands: Bands, plan: Plan) -> float:
+def free_aim(rows: Sample, bands: Bands, plan: Plan) -> float:
     """About the gap that the levels have without a budget: that of bands of equal size."""
     rows = rows.take(slice(None, None, len(rows) // placement.MOST_ROWS + 1))
     columns = [rows.x[:, columns] for columns in bands.columns]

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from fairjax.base import Batch, Method
+from fairjax.encoder.bins import Binning
 from fairjax.encoder.rule import OwnRule, Rule
 from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View
@@ -32,7 +33,7 @@ class Stage(Protocol):
     def from_dict(cls, saved: dict[str, Any]) -> Self: ...
 
 
-STAGES: dict[str, type[Stage]] = {"trees": Estimates, "view": View}  # by their names in a model file
+STAGES: dict[str, type[Stage]] = {"trees": Estimates, "view": View, "bins": Binning}  # by their names in a model file
 
 
 @dataclass(frozen=True)

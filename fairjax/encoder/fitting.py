@@ -9,7 +9,9 @@ import numpy as np
 
 from fairjax.base import Batch, Layout, Method
 from fairjax.certificate.gaussian import floor_of
+from fairjax.columns.schema import Schema
 from fairjax.encoder import banding, placement
+from fairjax.encoder.card_fitting import fit_card
 from fairjax.encoder.fitted import Encoder, Stage
 from fairjax.encoder.numbering import renumbered
 from fairjax.encoder.plan import Plan
@@ -33,6 +35,7 @@ def fit(
     steering: Sample,
     held_out: np.ndarray,
     *,
+    schema: Schema | None = None,
     checkpoint: Path | None = None,
     resume: bool = False,
     progress: bool = False,
@@ -40,9 +43,12 @@ def fit(
     """The encoder, and every training row as its rule saw it.
 
     `held_out` is the number of held-out rows in each stratum and group, for the floor. `checkpoint` is a folder.
+    A scorecard needs the table's `schema`.
     """
     _check(plan, layout, rows)
     sweeps = Sweeps.open(plan, (rows, steering), progress, checkpoint, resume)
+    if plan.entry.reads_bins and schema:
+        return fit_card(sweeps, schema, rows, held_out)
     stages, seen, expected = _fit_stages(plan, layout, rows)
     if plan.entry.output == "levels":
         return _in_order(Encoder(stages, banding.for_new_people(sweeps, seen, held_out)), seen)

@@ -14,11 +14,17 @@ from fairjax.sample import Outcome, Sample
 PRIOR_ROWS = 1e-6  # so that a level without outcomes has the rate of its estimates
 
 
-def renumbered(rule: Rule, rows: Sample, estimates: list[np.ndarray | None]) -> Rule:
-    """`rows` are the training rows as the rule reads them, and `estimates` rank them for each target."""
+def renumbered(rule: Rule, rows: Sample, estimates: list[np.ndarray | None] | None = None) -> Rule:
+    """`rows` are the training rows as the rule reads them, and `estimates` rank them for each target.
+
+    Without any, the levels keep their order.
+    """
     weights, (levels, _) = np.ones(len(rows)) if rows.weights is None else rows.weights, rule.apply(rows.batch())
     numbering = [
-        [_numbers(*target, weights, rule.levels) for target in zip(point.T, estimates, rows.outcomes, strict=True)]
+        [
+            _numbers(*target, weights, rule.levels)
+            for target in zip(point.T, estimates or point.T, rows.outcomes, strict=True)
+        ]
         for point in levels
     ]
     return replace(rule, numbering=np.array(numbering, np.int32))

@@ -22,7 +22,7 @@ from fairjax.training.checks import check_counts, check_multipliers
 
 MOST_POINTS = 10_000
 # Options that follow from the plan and the rows.
-DERIVED = ("layout", "criterion", "count", "targets", "ratio", "margin", "monotone", "select")
+DERIVED = ("layout", "criterion", "count", "targets", "ratio", "margin", "monotone", "select", "directions")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Plan:
     min_ratio: float | None = None
     read_group: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
     score: str | None = None
     select: float | None = None
 
@@ -76,6 +78,7 @@ class Plan:
         if self.size > MOST_POINTS:
             raise InputError(f"{self.size:,} points are more than the limit of {MOST_POINTS:,}")
         self._check_levels()
+        self._check_directions()
         self._check_options()
 
     def _check_score(self) -> None:
@@ -113,6 +116,14 @@ class Plan:
         if self.read_group and self.entry.on_estimates is None and not self.entry.reads_group:
             able = names_where(lambda entry: entry.on_estimates is not None or entry.reads_group)
             raise InputError(f"the method {self.name} cannot read the group. {option.read_group} is for {able}.")
+
+    def _check_directions(self) -> None:
+        for name in ("increasing", "decreasing"):
+            given = getattr(self, name)
+            columns = () if given is None else [given] if isinstance(given, str | Integral) else given
+            object.__setattr__(self, name, tuple(map(str, columns)))
+            if getattr(self, name) and not self.entry.reads_bins:
+                raise InputError(f"{getattr(option, name)} is for a scorecard: add {option.method:scorecard}.")
 
     def _check_options(self) -> None:
         if not isinstance(self.options, Mapping):

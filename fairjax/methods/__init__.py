@@ -11,6 +11,7 @@ from fairjax.methods.levels import levels
 from fairjax.methods.optarl import ce_optarl, ent_optarl
 from fairjax.methods.penalized import mlp, penalized
 from fairjax.methods.ppvae import ppvae
+from fairjax.methods.scorecard import scorecard
 from fairjax.methods.vfae import vfae
 from fairjax.methods.vib import vib
 
@@ -29,6 +30,7 @@ __all__ = [
     "mlp",
     "penalized",
     "ppvae",
+    "scorecard",
     "vfae",
     "vib",
 ]

@@ -41,6 +41,7 @@ class Entry:
         reads_images: whether it takes images as well as tables.
         decodes: whether `fairjax.decode` can turn its output back into rows.
         in_input_units: whether its output is the input's own columns, changed. It then reads numbers only.
+        reads_bins: whether it reads each column as a few ranges or sets of labels, as a scorecard does.
         table_options: the options that the command line and FairEncoder use in place of the defaults of `build`.
         on_estimates: with a target, it reads the trees' estimates in place of the columns, built with these options.
         points: how many points a curve has by default.
@@ -55,6 +56,7 @@ class Entry:
     reads_images: bool = False
     decodes: bool = False
     in_input_units: bool = False
+    reads_bins: bool = False
     table_options: Mapping[str, Any] = field(default_factory=dict)
     on_estimates: Mapping[str, Any] | None = None
     points: int = 16
@@ -65,6 +67,11 @@ class Entry:
     def of_method(cls, method: Method) -> "Entry":
         """For a user's own, which is already built."""
         return cls(lambda layout=None: method, "noisy", needs_target=False, reads_images=True)
+
+    @property
+    def columns_as(self) -> dict[str, Any]:
+        """The fields of a `Task` that say how it wants a table's columns encoded."""
+        return {"all_numbers": self.in_input_units, "with_cuts": self.reads_bins}
 
     def options(self, **given: Any) -> dict[str, Any]:
         """Every plain option of `build`, so that a stored model does not depend on later defaults.

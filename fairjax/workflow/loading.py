@@ -25,7 +25,7 @@ def load_tables(
     `read_test` reads the held-out rows, if they have a table of their own, by the conventions that it is given.
     """
     holdout = (plan.entry.holdout or HOLDOUT) if holdout is None else holdout
-    task = replace(task, all_numbers=plan.entry.in_input_units)
+    task = replace(task, **plan.entry.columns_as)
     test, first_conventions = read_test(table.conventions) if read_test else None, table.conventions
     division = divide(
         _rows(typed_by_weighted_rows(table, task)),

@@ -61,7 +61,8 @@ def sweep(
     elif data.coding:  # what the statement says of the group depends on this one
         alerts.tell(group_columns(data.coding, data.train))
     with meanwhile(lambda: _raw_attack(data, plan)) as attacked:
-        encoder, seen = fit(plan, data.layout, data.train, data.validation, counts, **running)
+        schema = data.coding.schema if data.coding else None
+        encoder, seen = fit(plan, data.layout, data.train, data.validation, counts, schema=schema, **running)
     return _judge(data, plan, origin, alerts, encoder, seen, attacked.result()) if proceed() else None
 
 

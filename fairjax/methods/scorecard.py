@@ -1,0 +1,215 @@
+"""A scorecard: whole-number points for each bin of each column, and cut-offs on their sum that give the level."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.scipy.special import logit, ndtri
+from jaxtyping import Array, Float, Int, Scalar
+
+from fairjax.base import Batch, Layout, Method, Terms
+from fairjax.errors import InputError
+from fairjax.kernels.products import dot
+from fairjax.losses import shares
+from fairjax.methods.bands import RAREST, Bands, with_ones
+from fairjax.methods.budgeted import Budgeted
+from fairjax.methods.catalogue import Schedule, catalogued
+from fairjax.methods.learner import as_method, check_choice, check_positive
+from fairjax.methods.levels import check_levels
+from fairjax.methods.strata import extra
+from fairjax.sample import CRITERIA
+
+UNSEEN, MISSING = -1, -2  # the codes of the two bins that follow every column's ordinary ones
+POINTS = 32  # to one unit of log-odds, or to half a standard deviation of a real target
+PIECES = 8  # of equal size, into which a column that is not yet in bins is cut
+STEPS, BATCH_ROWS = 500, 8192
+WARM_UP = 0.15  # the share of training that is a plain regression
+REGRESSION = 0.3  # the weight that its loss keeps afterwards, which steadies the points and fixes their scale
+STEADYING = 3.0  # of the penalty afterwards, since counts near a cut-off are noisier than a regression
+HOT, COLD = 0.3, 0.1  # the softness of a cut-off, in standard deviations of the sum
+SMOOTHING = 4.0  # the penalty on a step between neighbouring ranges, over that on a weight
+RATE = 0.1
+MOST_INDICATORS = 256  # with up to so many bins, a product with their indicators is faster than a look-up
+
+
+class Scorecard(Budgeted):
+    """Its state holds the `card` in whole numbers, which no hardware rounds in its own way: the `points` of each column
+    by a bin's code, and the `cut_offs`, each the least sum of a level."""
+
+    count: int
+    layout: Layout | None
+    directions: tuple[int | None, ...] | None
+    ridge: float
+
+    def encode(self, batch: Batch) -> tuple[Array, Scalar]:
+        card = self.get_variable("rule", "card")
+        total = self._sum(card["points"].astype(jnp.float32), self._codes(batch.x))
+        return (total[:, None] >= card["cut_offs"][None, :]).sum(axis=1, keepdims=True, dtype=jnp.int32), jnp.zeros(())
+
+    @nn.compact
+    def __call__(
+        self, batch: Batch, multiplier: Scalar, key: Array, progress: Scalar, train: bool
+    ) -> tuple[Scalar, Terms]:
+        if batch.t.shape[1] > 2:
+            raise InputError(f"a scorecard ranks by one sum, so its target has two classes, not {batch.t.shape[1]}")
+        warming, progress = progress < WARM_UP, jnp.maximum(progress - WARM_UP, 0) / (1 - WARM_UP)
+        rows = jnp.ones(len(batch.s)) if (given := extra(batch, "weights")) is None else given
+        rows, target, binary = rows / rows.sum(), batch.t[:, -1], batch.t.shape[1] == 2
+        if self.is_initializing():
+            self._begin(batch.x, rows, dot(rows, target), binary)
+        weights, intercept = self._weights(), self.get_variable("params", "intercept")
+        rounded = weights + jax.lax.stop_gradient(jnp.round(POINTS * weights) / POINTS - weights)
+        score = self._sum(rounded, self._codes(batch.x))
+        fitted = score + intercept
+        misfit = optax.sigmoid_binary_cross_entropy(fitted, target) if binary else (fitted / 2 - target) ** 2 / 2
+        if train:
+            self._follow(warming, self._start(jnp.sqrt(dot(rows, score**2)), intercept, dot(rows, target), binary))
+        start, cuts = self.get_variable("rule", "start"), self._cuts()
+        if train or self.is_initializing():
+            card = {"points": POINTS * rounded, "cut_offs": jnp.ceil(POINTS * cuts)}
+            self.put_variable("rule", "card", jax.tree.map(lambda part: part.round().astype(jnp.int32), card))
+
+        counted = jnp.hstack([with_ones(target[:, None]), self._members(batch)]) * rows[:, None]
+        beyond, temperature = score[None, :] - cuts[:, None], start["spread"] * HOT * (COLD / HOT) ** progress
+        soft, hard = _by_level(nn.sigmoid(beyond / temperature), counted), _by_level(1.0 * (beyond >= 0), counted)
+        # The constraint is on the real levels. The soft ones only lend it a gradient.
+        table = (soft + jax.lax.stop_gradient(hard - soft))[2:].reshape(-1, batch.s.shape[1], self.count)
+        bands = Bands(self.count, (2 * binary,))
+        utility, best = bands.utility(soft[:2], start["cut"]), self._kept("best", jnp.zeros(()))
+        if train:
+            self.put_variable("rule", "best", jnp.where(warming, 0.8 * best + 0.2 * utility, best))
+        levels = self._penalty(table, multiplier, progress, train, True) - utility / jnp.maximum(best, 0.01)
+        regression, roughness = dot(rows, misfit), self.ridge * self._roughness(weights)
+        loss = jnp.where(warming, regression + roughness, REGRESSION * regression + STEADYING * roughness + levels)
+        return loss, {"utility": bands.utility(hard[:2], start["cut"]), "leakage": shares.gaps(table).max()}
+
+    def _begin(self, x: Array, rows: Array, rate: Scalar, binary: bool) -> None:
+        if x.ndim != 2 or len(self._sizes(x.shape[1])) != x.shape[1]:
+            raise InputError(f"a scorecard reads the columns that its layout describes, but x has the shape {x.shape}")
+        self._kept("edges", jnp.quantile(x, np.arange(1, PIECES) / PIECES, axis=0))
+        ordinary = self._ordinary(x.shape[1])
+        mass = jnp.zeros(ordinary.shape).at[np.arange(x.shape[1])[None, :], self._codes(x)].add(rows[:, None])
+        self._kept("shares", (mass := (mass + 1e-9) * ordinary) / mass.sum(axis=1, keepdims=True))
+        self.param("weights", nn.initializers.zeros, ordinary.shape)
+        self.param("moves", nn.initializers.zeros, (self.count - 1,))
+        intercept = self.param("intercept", lambda _: logit(rate.clip(1e-3, 1 - 1e-3)) if binary else 2 * rate)
+        self._kept("start", self._start(jnp.zeros(()), intercept, rate, binary))
+
+    def _start(self, spread: Scalar, intercept: Scalar, rate: Scalar, binary: bool) -> dict[str, Array]:
+        """Cut-offs that ignore the groups, as if the sum were normal, and the chance at which a decision turns."""
+        spread = jnp.maximum(spread, 0.1)
+        cuts = spread * ndtri(np.arange(1, self.count, dtype=np.float32) / self.count)
+        if binary and self.count == 2:
+            rate = rate.clip(1e-3, 1 - 1e-3)
+            cuts = jnp.clip(-intercept, spread * ndtri(RAREST * (1 - rate)), spread * ndtri(1 - RAREST * rate))[None]
+        return jax.lax.stop_gradient({"spread": spread, "cuts": cuts, "cut": nn.sigmoid(cuts[:1] + intercept)})
+
+    def _follow(self, warming: Any, start: dict[str, Array]) -> None:
+        kept = self.get_variable("rule", "start")
+        self.put_variable("rule", "start", jax.tree.map(lambda *both: jnp.where(warming, *both), start, kept))
+
+    def _cuts(self) -> Array:
+        return jnp.sort(self.get_variable("rule", "start")["cuts"] + self.get_variable("params", "moves"))
+
+    def _sizes(self, columns: int) -> np.ndarray:
+        """Each column's number of ordinary bins."""
+        return np.array([levels or PIECES for levels in (self.layout.levels if self.layout else [0] * columns)])
+
+    def _ordinary(self, columns: int) -> np.ndarray:
+        """Which places of the weights are ordinary bins. The last two are MISSING and UNSEEN."""
+        sizes = self._sizes(columns)
+        return np.arange(sizes.max() + 2) < sizes[:, None]
+
+    def _directions(self, columns: int) -> np.ndarray:
+        """1, -1 or 0 for a column whose bins have an order, and NaN for the others."""
+        levels = self.layout.levels if self.layout else [0] * columns
+        return np.array(self.directions or [None if size else 0 for size in levels], np.float32)[:, None]
+
+    def _codes(self, x: Array) -> Int[Array, "n columns"]:
+        numbers = np.array(self.layout.levels if self.layout else [0] * x.shape[1]) == 0
+        if numbers.any():
+            x = jnp.where(numbers[None, :], (x[:, None] > self.get_variable("rule", "edges")[None]).sum(axis=1), x)
+        return x.astype(jnp.int32)
+
+    def _weights(self) -> Float[Array, "columns bins"]:
+        """In each column's direction, and 0 on average, so that a bin which training never saw counts as average."""
+        weights = jnp.asarray(self.get_variable("params", "weights"))
+        ordinary, sign = self._ordinary(len(weights)), np.nan_to_num(self._directions(len(weights)))
+        if sign.any():
+            rising = jnp.where(ordinary, sign * weights, jnp.inf)
+            rising = (jax.lax.cummax(rising, axis=1) + jax.lax.cummin(rising, axis=1, reverse=True)) / 2
+            weights = jnp.where(ordinary & (sign != 0), sign * jnp.where(ordinary, rising, 0), weights)
+        weights -= ordinary * (self.get_variable("rule", "shares") * weights).sum(axis=1, keepdims=True)
+        return weights.at[:, UNSEEN].set(0)
+
+    def _roughness(self, weights: Array) -> Scalar:
+        """The weights' size and their steps. Steps are taken before a direction flattens them, so none gets stuck."""
+        ordered = self._ordinary(len(weights))[:, 1:] & ~np.isnan(self._directions(len(weights)))
+        steps = jnp.diff(self.get_variable("params", "weights"), axis=1)
+        return ((weights**2).sum() + SMOOTHING * (ordered * jnp.sqrt(steps**2 + 0.01)).sum()) / 2
+
+    def _sum(self, weights: Array, codes: Array) -> Float[Array, " n"]:
+        used = self._ordinary(len(weights))
+        used[:, MISSING:] = True
+        if used.sum() > MOST_INDICATORS:
+            return dot(weights[np.arange(len(weights))[None, :], codes], jnp.ones(len(weights)))
+        column, place = np.nonzero(used)
+        code = np.where(place < used.shape[1] + MISSING, place, place - used.shape[1])
+        return dot(weights[column, place], (codes.T[column] == code[:, None]).astype(weights.dtype))
+
+
+def _by_level(above: Float[Array, "cuts n"], values: Float[Array, "n m"]) -> Float[Array, "m levels"]:
+    """The sums of the values in each level, given how far each row is above each cut-off."""
+    totals = jnp.vstack([values.sum(axis=0), dot(above, values), jnp.zeros(values.shape[1])])
+    return -jnp.diff(totals, axis=0).T
+
+
+def _schedule(rows: int, epochs: int | None, on_estimates: bool) -> Schedule:
+    """Fewer epochs than the usual would be too few steps."""
+    size = min(rows, BATCH_ROWS)
+    return Schedule(size, max(epochs or 0, Schedule.of_steps(STEPS, rows, size, STEPS).epochs))
+
+
+@catalogued(output="levels", reads_bins=True, schedule=_schedule)
+def scorecard(
+    count: int = 2,
+    *,
+    layout: Layout | None = None,
+    criterion: str = "parity",
+    directions: Sequence[int | None] | None = None,
+    ridge: float = 1e-4,
+    ratio: float | None = None,
+    margin: float = 0.0,
+    name: str = "scorecard",
+) -> Method:
+    """Y is one of `count` levels, by cut-offs on a sum of points. The multiplier is the gap that a point aims at.
+
+    Each code of a category gets points, and a number is cut at its quantiles. `Batch.extras` is as for `levels`.
+
+    Args:
+        count: from 2, a decision, to 64.
+        layout: which columns are codes.
+        criterion: `parity`, `odds` or `opportunity`.
+        directions: for each column, 1 if its points may only rise with its value or code, -1 if they may only fall,
+            0 if they may do either, and None if its codes have no order.
+        ridge: the weight of the penalty on large points and on steps between neighbouring ranges.
+        ratio, margin: as for `levels`.
+        name: what tables and plots call it.
+    """
+    check_choice("criterion", criterion, CRITERIA)
+    check_levels(count)
+    signs = None if directions is None else tuple(directions)
+    if signs and (not set(signs) <= {1, -1, 0, None} or len(signs) != len(layout.levels if layout else signs)):
+        raise InputError(f"directions must hold 1, -1, 0 or None for each column, but it is {directions!r}")
+    learner = Scorecard(criterion, ratio, margin, int(count), layout, signs, check_positive("ridge", ridge))
+    traits = {"multipliers": (0.005, 1.0), "optimizer": _optimizer, "criterion": criterion, "settle": 1.0}
+    return as_method(learner, name, "st", **traits)
+
+
+def _optimizer(steps: int) -> optax.GradientTransformation:
+    warm, rest = optax.constant_schedule(RATE), optax.cosine_decay_schedule(RATE / 3, steps * (1 - WARM_UP), alpha=0.01)
+    return optax.adam(optax.join_schedules([warm, rest], [int(WARM_UP * steps)]), b1=0.8, b2=0.98)
