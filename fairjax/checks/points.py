@@ -24,7 +24,7 @@ OVER_BUDGET = Kind.for_all(
 )
 TRAINED_ON = Kind.for_all(
     "trained-on",
-    "{source} holds rows that the model was trained on, but a bound is for new people. "
+    "{source} {holds} that the model was trained on, but a bound is for new people. "
     "Among the training rows the groups are {distance:.3f} apart.",
 )
 RELEASED_BEFORE = Kind.for_all(
@@ -93,4 +93,5 @@ def known_rows_notes(model: Model, point: int, source: str, tally: np.ndarray, s
     if found.statement.counted:
         yield RELEASED_BEFORE(source=source)
     elif found.statement.gap < 1:
-        yield TRAINED_ON(source=source, distance=found.train_distance)
+        holds = "is the file" if sha256 == model.origin["sha256"] else "holds rows"
+        yield TRAINED_ON(source=source, holds=holds, distance=found.train_distance)
