@@ -114,7 +114,8 @@ def _task(arguments: Namespace) -> Task:
 
 
 def _plan(arguments: Namespace) -> Plan:
-    return Plan(**given(arguments, Plan), use_target=not arguments.no_target)
+    targeted = bool(arguments.target or arguments.dataset or getattr(arguments, "score", None))
+    return Plan(**given(arguments, Plan), use_target=targeted and not arguments.no_target)
 
 
 def _with_command(origin: Origin, arguments: Namespace) -> Origin:

@@ -112,7 +112,11 @@ class Plan:
             if not (isinstance(self.min_ratio, Real) and 0 < self.min_ratio < 1):
                 raise InputError(f"the smallest ratio must lie between 0 and 1, such as 0.8, not {self.min_ratio}")
             if not banded:
-                raise InputError(f"only levels can bound a ratio: add {option.levels:4} to {option.min_ratio}.")
+                way_out = f"add {option.levels:4} to {option.min_ratio}"
+                if self.method != "certified" or not self.use_target:
+                    lacking = f"{self.name} gives none" if self.use_target else "they need a target"
+                    way_out = f"{lacking}, so give {option.max_gap} in place of {option.min_ratio}"
+                raise InputError(f"only levels can bound a ratio: {way_out}.")
         if self.read_group and self.entry.on_estimates is None and not self.entry.reads_group:
             able = names_where(lambda entry: entry.on_estimates is not None or entry.reads_group)
             raise InputError(f"the method {self.name} cannot read the group. {option.read_group} is for {able}.")
