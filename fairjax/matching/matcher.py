@@ -19,7 +19,7 @@ from fairjax.matching.transport import centres_of, reassigned
 from fairjax.messages import Kind, Note
 
 MIN_CELL = 10
-ROUNDS, ROUND_ROWS = (5, 30), 400_000  # a large table is dense, and needs fewer rounds
+ROUNDS = (3, 30)  # of transport: a large table is dense, and needs fewer
 GROWTH = 1.5  # of the cells, when their weights could not be evened out
 MOST_THREADS = 8
 
@@ -140,7 +140,7 @@ class _Job:
         _, person, groups, masses = stratum
         groups = np.unique(groups, return_inverse=True)[1]
         own = points if np.array_equal(person, np.arange(len(points))) else centres_of(points, person, len(groups))
-        rounds = int(np.clip(ROUND_ROWS // len(groups), *ROUNDS))
+        rounds = int(np.clip(np.ceil(300 / np.cbrt(len(groups))), *ROUNDS))
         step = len(points) / (rounds + 2)
         if masses is None:
             cells = self._cells(own, groups, cell_shapes(np.bincount(groups), self.min_cell, self.budget), rounds, step)

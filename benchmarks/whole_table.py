@@ -1,0 +1,134 @@
+"""The whole-table release: what it keeps, how it compares with other repairs of a table, and what it costs."""
+
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import inputs, results
+from benchmarks.processes import isolated, record, run_fairjax
+from benchmarks.results import Entry, Results
+from benchmarks.tables import NONE, figure, markdown, shown
+from benchmarks.tasks import GAP, SEEDS
+
+TABLES = {
+    "adult-sex": "Adult, sex",
+    "adult-race": "Adult, five races",
+    "compas-race": "COMPAS, race",
+    "german-sex": "German, sex",
+}
+REPAIRS = {
+    "fairjax": "fairjax, whole table",
+    "drop": "drop the column",
+    "correlation-remover": "CorrelationRemover",
+    "disparate-impact-remover": "DisparateImpactRemover",
+    "cpf": "decoding `cpf`",
+}
+COSTS = {
+    "adult-levels": "Adult, as levels",
+    "adult": "Adult",
+    "adult-told": "Adult, with a target",
+    "acs-tenth": "A tenth of ACS (33,290 rows)",
+    "acs": "ACS (332,900 rows)",
+    "acs-ten": "Ten times ACS",
+}
+ACS_COPIES = {"acs-tenth": 0.1, "acs": 1, "acs-ten": 10}
+
+
+def _judged(judge: str, *arguments: Any) -> Entry:
+    """Imported in the child, so that this process stays small."""
+    from benchmarks import repairs
+
+    return getattr(repairs, judge)(*arguments)
+
+
+def _acs(path: Path, copies: float) -> inputs.Arguments:
+    """The file, and the options that keep its outcome out."""
+    arguments = inputs.repeated_acs(path, max(int(copies), 1))
+    if copies < 1:
+        header, *lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join([header, *lines[:: round(1 / copies)]]))
+    return tuple("--drop" if argument == "--target" else argument for argument in arguments)
+
+
+def time_release(name: str, cache: Path) -> Entry:
+    with tempfile.TemporaryDirectory() as folder:
+        if name in ACS_COPIES:
+            arguments = isolated(_acs, Path(folder, "acs.csv"), ACS_COPIES[name])
+        else:
+            told = ("--drop", "fnlwgt", "--target", "income")
+            options = {
+                "adult-levels": told,
+                "adult-told": (*told, "--whole-table"),
+                "adult": ("--drop", "fnlwgt,income"),
+            }
+            arguments = (isolated(inputs.adult, Path(folder))[2], "--sensitive", "sex", *options[name])
+        return run_fairjax("release", *arguments, "--max-gap", GAP, "--out", Path(folder, "out"), cache=cache)
+
+
+def measurements(cache: Path) -> Iterator[tuple[str, Callable[[], Entry]]]:
+    for name in TABLES:
+        yield f"kept/{name}/raw", partial(isolated, _judged, "judge_raw", name)
+        for seed in SEEDS:
+            for told in (False, True):
+                judge = partial(isolated, _judged, "judge_release", name, seed, told)
+                yield f"kept/{name}/{'told' if told else 'untold'}/{seed}", judge
+    yield from ((f"peers/{name}", partial(isolated, _judged, "judge_repair", name)) for name in REPAIRS)
+    yield from ((f"cost/{name}", partial(time_release, name, cache)) for name in COSTS)
+
+
+def kept_table(saved: Results) -> str:
+    def median(name: str, field: str, style: str = ".3f") -> str:
+        found = [entry[field] for key in (name, *(f"{name}/{seed}" for seed in SEEDS)) if (entry := saved.get(key))]
+        return format(statistics.median(found), style) if found else NONE
+
+    header = ("Table, group", "Distinct rows", "Gap", "Same band", "Columns", "Pairs", "AUC untold", "AUC told")
+    rows = [
+        (
+            title,
+            median(f"kept/{name}/untold", "rows", ",.0f"),
+            *(median(f"kept/{name}/untold", field) for field in ("gap", "same_band", "columns", "pairs", "auc")),
+            *(median(f"kept/{name}/told", "auc"), median(f"kept/{name}/told", "same_band")),
+            median(f"kept/{name}/raw", "auc"),
+        )
+        for name, title in TABLES.items()
+    ]
+    return markdown((*header, "Same band, told", "AUC of the raw columns"), rows)
+
+
+def peers_table(saved: Results) -> str:
+    fields = {"gap": "Gap", "stranger": "Stranger", "insider": "Insider", "same_band": "Same band"}
+    fields |= {"columns": "Columns", "pairs": "Pairs", "auc": "AUC untold"}
+    rows = [
+        (title, *(f"{entry[field]:.3f}" for field in fields), f"{entry['cpu_seconds']:.1f} s")
+        for name, title in REPAIRS.items()
+        if (entry := saved.get(f"peers/{name}"))
+    ]
+    return markdown(("Tool", *fields.values(), "CPU time"), rows)
+
+
+def cost_table(saved: Results) -> str:
+    units = {"cpu_seconds": " s", "peak_gb": " GB"}
+    rows = [
+        (title, *(shown(figure(saved, f"cost/{name}", field), unit) for field, unit in units.items()))
+        for name, title in COSTS.items()
+    ]
+    return markdown(("From file to folder", "CPU time", "Peak memory"), rows)
+
+
+def main() -> None:
+    parser = results.parser(__doc__)
+    parser.add_argument("only", nargs="*", default=[""], help="run only what starts so, such as peers or kept/german")
+    options = parser.parse_args()
+    saved = Results(options.out, "whole_table")
+    saved.check_machine()
+    for name, measure in measurements(options.out / "compiled"):
+        if name.startswith(tuple(options.only)):
+            record(saved, name, measure)
+    print(kept_table(saved), peers_table(saved), cost_table(saved), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
