@@ -7,7 +7,7 @@ from fairjax.errors import BudgetError
 from fairjax.matching.shapes import cell_shapes
 from fairjax.messages import Kind, Note, count, listing, option, quote
 
-FEWEST_CELLS = 4  # fewer different rows are no table
+FEWEST_CELLS = 3  # fewer different rows are no table
 LARGE = 3  # times the smallest size that was asked for
 
 LARGE_CELLS = Kind(

@@ -57,7 +57,7 @@ def binned(column: Column, rng: np.random.Generator) -> Binned:
     return Binned(bins, points * (relative**0.4 * (0.5 if column.ordered else 1)) ** 0.5)
 
 
-def steering(estimate: Estimate, columns: int) -> Binned:
+def steered(estimate: Estimate, columns: int) -> Binned:
     """A target's estimate as two heavy coordinates: its rank and its size."""
     values, weight = estimate
     cuts = np.unique(np.quantile(values, np.arange(1, 256) / 256))

@@ -14,23 +14,30 @@ DRAWN_ROWS = 200_000  # the attack is repeated until it has judged about so many
 
 
 class Change(NamedTuple):
-    """What became of one column.
+    """What became of one column. The arrays have a row for each group, and a last one for rows without a group.
 
     Attributes:
-        moved: the share of values that left their band.
-        moved_by_group: the same for each group; NaN for one without rows.
-        before, after: the shares of the bands.
+        left: how many values left their band.
+        before, after: the rows in each band.
     """
 
-    moved: float
-    moved_by_group: np.ndarray
+    left: np.ndarray
     before: np.ndarray
     after: np.ndarray
 
     @property
+    def moved(self) -> float:
+        """The share of values that left their band."""
+        return float(self.left.sum() / self.before.sum())
+
+    @property
+    def moved_by_group(self) -> np.ndarray:
+        return (self.left / self.before.sum(axis=1).clip(1))[:-1]
+
+    @property
     def shares_moved(self) -> float:
-        """The total variation between the shares before and after."""
-        return float(np.abs(self.before - self.after).sum() / 2)
+        """The total variation between the bands' shares before and after."""
+        return float(np.abs((self.before - self.after).sum(axis=0)).sum() / 2 / self.before.sum())
 
 
 def bands_of(column: Column, like: Column | None = None) -> np.ndarray:
@@ -44,10 +51,9 @@ def bands_of(column: Column, like: Column | None = None) -> np.ndarray:
 
 def change_of(before: np.ndarray, after: np.ndarray, groups: np.ndarray, group_count: int) -> Change:
     """From the rows' bands."""
-    moved, width = before != after, max(before.max(), after.max()) + 1
-    rows, left = (np.bincount(groups + 1, weights, group_count + 1)[1:] for weights in (None, moved))
-    shares = (np.bincount(bands, minlength=width) / len(bands) for bands in (before, after))
-    return Change(float(moved.mean()), left / np.where(rows > 0, rows, np.nan), *shares)
+    rows, width = groups % (group_count + 1), int(max(before.max(), after.max())) + 1
+    counts = (np.bincount(rows * width + bands, minlength=(group_count + 1) * width) for bands in (before, after))
+    return Change(np.bincount(rows, before != after, group_count + 1), *(c.reshape(-1, width) for c in counts))
 
 
 def pairs_moved(before: np.ndarray, after: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from fairjax.matching import advice
 from fairjax.matching.balancing import balanced
 from fairjax.matching.bisection import first_cells, nearest_centres
 from fairjax.matching.donors import donors_of
-from fairjax.matching.embedding import Column, Estimate, binned, embed, joint_bins, steering
+from fairjax.matching.embedding import Column, Estimate, binned, embed, joint_bins, steered
 from fairjax.matching.shapes import cell_shapes
 from fairjax.matching.transport import centres_of, reassigned
 from fairjax.messages import Kind, Note
@@ -78,7 +78,7 @@ def match(
 
     rng = np.random.default_rng(seed)
     features = [binned(column, rng) for column in columns]
-    points = embed(features, [steering(estimate, len(columns)) for estimate in estimates], rng)
+    points = embed(features, [steered(estimate, len(columns)) for estimate in estimates], rng)
     bins, donors, cells = joint_bins(features), np.full(len(groups), -1), 0
     del features
     small = [stratum for stratum in classes if len(stratum.groups) < min_cell]

@@ -123,14 +123,14 @@ def test_odd_columns_are_embedded_and_a_special_code_changes_nothing():
     assert all(map(np.array_equal, *(embedding.binned(Column(values, True), rng) for values in (plain, coded))))
     odd = [np.full(500, np.nan), np.ones(500), np.where(plain > 0, np.nan, 1), np.arange(500.0), coded]
     columns = [embedding.binned(Column(v, ordered), rng) for v in odd for ordered in (True, False)] * 4
-    points = embedding.embed(columns, [embedding.steering(Estimate(np.zeros(500), 1.0), 40)], rng)
+    points = embedding.embed(columns, [embedding.steered(Estimate(np.zeros(500), 1.0), 40)], rng)
     assert np.isfinite(points).all()
     assert points.shape[1] == embedding.MOST_WIDTH + 2
 
 
 def test_too_few_people_are_refused_with_what_would_work():
-    columns, people = table(30)
-    with pytest.raises(BudgetError, match=r"too small\. Smaller .* min_cell=\d; about 60 people") as refusal:
+    columns, people = table(25)
+    with pytest.raises(BudgetError, match=r"too small\. Smaller .* min_cell=\d; about 50 people") as refusal:
         match(columns, people, GAP)
     assert len(set(match(columns, people, GAP, int(str(refusal.value).split("min_cell=")[1][0]))[0])) > 1
 

@@ -1,0 +1,129 @@
+"""A release of the whole table: every feature under its own name, with each row replaced by its cell's."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
+
+from fairjax.columns.preparing import Splits
+from fairjax.columns.roles import Rows, Task
+from fairjax.columns.schema import Feature
+from fairjax.columns.selection import Uninformative, reason_to_leave_out
+from fairjax.columns.values import codes_of, days_of, numbers_of
+from fairjax.encoder.model import scope_of
+from fairjax.encoder.plan import Plan
+from fairjax.errors import BudgetError, InputError
+from fairjax.matching.embedding import Column
+from fairjax.matching.matcher import MIN_CELL, Population, match
+from fairjax.matching.steering import target_estimates
+from fairjax.messages import Alerts, Kind, listing, option
+from fairjax.statement import Statement
+from fairjax.workflow.changes import Changes
+from fairjax.workflow.run import Origin, Run
+
+SHARED_OUTCOME = Kind.for_all(
+    "cells-share-outcome",
+    "Under this criterion, people who share a released row have the same outcome. One known outcome tells the "
+    "others', and a model looks too good unless each released row stays on one side of a train and test split.",
+)
+UNCHANGED = Kind.for_all(
+    "kept-unmatched",
+    "Kept columns go out unchanged, and the statement does not cover a model that reads them: {columns}.",
+)
+
+
+def cell_size(task: Task, plan: Plan, whole_table: bool, min_cell: int | None) -> int | None:
+    """The fewest people who share a row, if these options ask for the whole table; and otherwise None."""
+    of_levels = [name for name in ("levels", "points", "epochs") if getattr(plan, name) is not None]
+    if not whole_table and (task.targets or of_levels):
+        if min_cell is not None:
+            raise InputError(f"{option.min_cell} is for a release of the whole table: add {option.whole_table(True)}.")
+        return None
+    if of_levels:
+        raise InputError(f"a release of the whole table has no levels: leave out {getattr(option, of_levels[0])}.")
+    if min_cell is not None and (isinstance(min_cell, bool) or not isinstance(min_cell, Integral) or min_cell < 2):
+        raise InputError(f"{option.min_cell} is a whole number of people, 2 or more, not {min_cell!r}.")
+    return MIN_CELL if min_cell is None else int(min_cell)
+
+
+def without_kept(task: Task, table: Rows, kept: Collection[str]) -> Task:
+    """A kept column goes out as it is, so it is not a feature as well."""
+    task = task.named_in(table)
+    if not task.features:
+        return replace(task, drop=(*task.drop, *kept))
+    if not (features := tuple(name for name in task.features if name not in kept)):
+        raise InputError(f"every one of {option.features} is in {option.keep}, so nothing is left to release.")
+    return replace(task, features=features)
+
+
+def as_whole_table(
+    data: Splits,
+    plan: Plan,
+    origin: Origin,
+    alerts: Alerts,
+    *,
+    table: Rows,
+    written: pd.DataFrame,
+    kept: pd.DataFrame,
+    min_cell: int,
+    progress: bool,
+) -> Run:
+    """`written` has the rows of `table` in the form in which they go out."""
+    assert data.coding is not None
+    assert data.layout is not None
+    rows, features = data.train, [feature for feature in data.coding.schema.features if feature.kind != "missing"]
+    columns = {feature: _column(feature, table) for feature in features}
+    # Rows that the count leaves out still need a cell, so negative outcomes are matched too, as for odds.
+    everybody = replace(rows, groups=np.zeros(len(rows), int))
+    strata = everybody.strata("parity" if plan.criterion == "parity" else "odds").codes
+    population = Population(rows.groups, data.groups, strata, rows.weights, rows.persons)
+    with _bar(progress) as advance:
+        estimates = target_estimates(rows, data.layout, plan.seed)
+        donors, notes = match(
+            list(columns.values()), population, plan.budget, min_cell, estimates=estimates, seed=plan.seed, advance=advance
+        )
+    # An empty or constant column tells nothing, and next month's release should have the same columns.
+    plain = [name for name, reason in data.left_out.items() if isinstance(reason, Uninformative)]
+    wanted = {*data.coding.schema.columns, *plain}
+    names = [name for name in table.frame if name in wanted]
+    donors = _one_spelling(donors, table.frame[names])
+    released = written[names].take(donors).set_axis(kept.index)
+    scope = replace(scope_of(data.groups, data.coding, plan.to_dict(), "matched"), min_cell=min_cell)
+    if not (statement := Statement.count(scope, released, rows)).budget_met:
+        raise BudgetError(f"no release is possible: the rows as written are outside the budget of {plan.budget}.")
+    own = [name for name in kept if name not in data.coding.roles.columns]
+    raw = [name for name in own if not reason_to_leave_out(table.frame[name], asked_for=False)]
+    alerts.tell((*notes, *[SHARED_OUTCOME()] * (plan.criterion != "parity"), *[UNCHANGED(columns=listing(raw))] * bool(raw)))
+    return Run(
+        *(replace(data, left_out={name: why for name, why in data.left_out.items() if name not in plain}), plan),
+        *(origin, alerts, statement),
+        released=pd.concat([released, kept], axis=1),
+        changes=Changes.of(columns, donors, population, plan.seed),
+    )
+
+
+def _column(feature: Feature, table: Rows) -> Column:
+    values = table.frame[feature.column]
+    if feature.kind == "category":
+        return Column(codes_of(values, feature.levels).astype(np.float32), ordered=False)
+    return Column((days_of if feature.kind == "date" else numbers_of)(values, table.source), ordered=True)
+
+
+def _one_spelling(donors: np.ndarray, frame: pd.DataFrame) -> np.ndarray:
+    """Of donors that read alike, one stands for all. The count is then the same however the release is read."""
+    shown, cells = np.unique(donors, return_inverse=True)
+    alike = frame.take(shown).groupby(list(frame), dropna=False, sort=False, observed=True).ngroup().to_numpy()
+    return shown[np.unique(alike, return_index=True)[1]][alike][cells]
+
+
+@contextmanager
+def _bar(shown: bool) -> Iterator[Callable[[float], None]]:
+    with Progress(console=Console(stderr=True), disable=not shown, refresh_per_second=4, redirect_stdout=False) as bar:
+        task = bar.add_task("Matching people into cells", total=1.0)
+        yield lambda share: bar.advance(task, share)
+        bar.update(task, completed=1.0)
