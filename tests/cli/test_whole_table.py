@@ -1,0 +1,268 @@
+"""`release` and `release_table` of the whole table."""
+
+import datetime
+import decimal
+import json
+import sys
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn.metrics import roc_auc_score
+
+import fairjax
+from fairjax import BudgetError, FairjaxWarning, InputError
+from fairjax.datasets.demo import loans
+from fairjax.matching import matcher
+
+TABLE = loans(1200).frame.rename_axis("id").reset_index()
+FEATURES = [name for name in TABLE if name not in ("id", "sex", "approved")]
+ROLES = "--sensitive sex --max-gap 0.05"
+pytestmark = pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_rounds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matcher, "ROUNDS", (3, 3))
+        yield
+
+
+def text(path, **options):
+    return pd.read_csv(path, dtype=str, keep_default_na=False, **options)
+
+
+def keys(frame):
+    return pd.Series([repr(row) for row in frame.to_numpy(object).tolist()], frame.index)
+
+
+def memorised_gap(frame, groups, weights=None):
+    """The largest gap of a model that learns each row by heart, and selects it if a group has the larger share of it."""
+    weights = np.ones(len(frame)) if weights is None else np.asarray(weights)
+    shares = pd.crosstab(np.asarray(groups), keys(frame).to_numpy(), weights, aggfunc="sum", normalize="index")
+    return pdist(shares, "cityblock").max() / 2
+
+
+def in_python(frame=TABLE, **options):
+    return fairjax.release_table(frame, **{"sensitive": "sex", "max_gap": 0.05} | options)
+
+
+@pytest.fixture(scope="module")
+def made(cli, tmp_path_factory):
+    """From a file as people type it: each group spells its values in its own way, and a name holds markup."""
+    folder, women = tmp_path_factory.mktemp("whole"), TABLE["sex"] == "female"
+    table = TABLE.astype(str).fillna("NA").assign(country="007", note="")
+    table["job"] = table["job"].mask(women, table["job"].str.upper())
+    table["age"] = table["age"].mask(women, table["age"] + ".0")
+    table["purpose"] = table["purpose"].replace("car", "<b>car</b>|van")
+    table = table.rename(columns={"amount": "<i>amount</i>"})
+    table.to_csv(folder / "t.csv", index=False)
+    done = cli("release", folder / "t.csv", ROLES, "--keep id,approved --out", folder / "out")
+    return SimpleNamespace(
+        **vars(done),
+        folder=folder / "out",
+        table=table,
+        features=[name for name in table if name not in ("id", "sex", "approved")],
+        released=text(folder / "out/release.csv"),
+        certificate=json.loads((folder / "out/release.csv.certificate.json").read_text()),
+    )
+
+
+def test_every_feature_comes_back_and_every_row_is_a_row_of_the_input(made):
+    assert list(made.released) == [*made.features, "id", "approved"]
+    assert made.released[["id", "approved"]].equals(made.table[["id", "approved"]])
+    real, rows = set(keys(made.table[made.features])), made.released[made.features]
+    assert set(keys(rows)) <= real
+    assert not set(keys(rows.assign(age=np.roll(rows["age"], 1)))) <= real
+    names = {"release.csv", "release.csv.certificate.json", "data-dictionary.md", "report.html"}
+    assert {path.name for path in made.folder.iterdir()} == names
+
+
+def test_a_model_that_memorises_rows_stays_within_the_count(made):
+    rows, certificate = made.released[made.features], made.certificate
+    assert memorised_gap(rows, TABLE["sex"]) == pytest.approx(certificate["certified_gap"])
+    assert certificate["certified_gap"] <= 0.05 < 0.99 < memorised_gap(made.table[made.features], TABLE["sex"])
+    counts = pd.crosstab(keys(rows), TABLE["sex"])
+    assert (counts.min(axis=None) >= 1, counts.sum(axis=1).min() >= 10) == (True, True)
+    assert certificate["whole_table"]["distinct_rows"] == len(counts)
+
+
+def test_the_spelling_of_a_value_does_not_tell_the_group(made):
+    for name, spelt in (("job", str.isupper), ("age", lambda value: "." in value)):
+        assert memorised_gap(made.table[[name]].map(spelt), TABLE["sex"]) == 1
+        assert memorised_gap(made.released[[name]].map(spelt), TABLE["sex"]) <= 0.05
+
+
+def test_an_auditor_recounts_it_with_one_command(made, cli, tmp_path):
+    made.released[made.features].assign(sex=TABLE["sex"]).to_csv(tmp_path / "joined.csv", index=False)
+    found = json.loads(cli("audit", tmp_path / "joined.csv", "--sensitive sex --json").out)
+    assert found["counted_gap"] == pytest.approx(made.certificate["certified_gap"])
+
+
+def test_the_recipient_is_told_the_limits_and_nothing_of_the_cells(made):
+    certificate, dictionary = made.certificate, (made.folder / "data-dictionary.md").read_text()
+    page = (made.folder / "report.html").read_text()
+    assert (certificate["cross_table"], certificate["reads_group"], certificate["model"]) == (None, True, None)
+    for words in ("raw rows", "already knows", "Anonymity", "neighbour", "Two releases", "unlawful"):
+        assert all(words in said for said in (json.dumps(certificate["scope"]), dictionary, page)), words
+    assert all(f"| {name} |" in dictionary for name in made.released if "<" not in name)
+    assert r"&lt;b>car&lt;/b>\|van" in dictionary
+    assert not any(markup in said for markup in ("<b>car", "<i>amount") for said in (dictionary, page))
+    assert "encoder" not in (page + dictionary + made.out + certificate["statement"]).lower()
+    assert made.out.count("\n") <= 8
+
+
+def test_the_report_shows_what_moved(made):
+    moved = (made.released["contract"] != made.table["contract"]).groupby(TABLE["sex"])
+    page, figures = (made.folder / "report.html").read_text(), made.certificate["whole_table"]
+    assert figures["moved"]["contract"] == pytest.approx(moved.sum().sum() / len(TABLE))
+    row = page.partition("<bdi>contract</bdi>")[2].partition("</tr>")[0]
+    assert all(f"{share:.1%}" in row for share in moved.mean())
+    assert moved.mean().idxmax() in row
+    assert page.count("<svg") == len(FEATURES)
+    assert 0.52 < figures["insider_auc"] < 0.62
+    assert f"AUC of {figures['insider_auc']:.3f}" in page
+
+
+def test_the_order_of_the_rows_is_warned_of_and_shuffling_hides_it():
+    ordered = TABLE.sort_values("sex", ignore_index=True)
+    with pytest.warns(FairjaxWarning, match="order of the rows gives the group away"):
+        plain = in_python(ordered, keep="sex").table
+    shuffled = in_python(ordered, keep="sex", shuffle=True).table
+    told = [abs(roc_auc_score(table["sex"], table.index) - 0.5) for table in (plain, shuffled)]
+    assert told[1] < 0.1 < 0.49 < told[0]
+    assert sorted(keys(plain)) == sorted(keys(shuffled))
+
+
+def test_a_place_within_a_cell_does_not_tell_the_group(made):
+    place = made.released.groupby(made.features).cumcount()
+    packed = made.released.assign(sex=TABLE["sex"]).sort_values("sex").groupby(made.features).cumcount().sort_index()
+    assert abs(roc_auc_score(TABLE["sex"], place) - 0.5) < 0.06 < 0.4 < roc_auc_score(TABLE["sex"], packed) - 0.5
+
+
+def cell_mates_auc(released, outcome):
+    """Of predicting half of the outcomes from those of the other people with the same row."""
+    rows, known = keys(released), np.arange(len(outcome)) % 2 == 0
+    guesses = rows[~known].map(outcome[known].groupby(rows).mean()).fillna(outcome.mean())
+    return roc_auc_score(outcome[~known], guesses)
+
+
+def test_a_target_steers_but_one_of_pure_noise_cannot_be_predicted():
+    table, approved = TABLE.drop(columns="approved"), TABLE["approved"] == "yes"
+    noise = pd.Series(np.random.default_rng(0).random(len(TABLE)) < 0.5)
+    told, noisy = (in_python(table.assign(t=t), target="t", whole_table=True).table for t in (approved, noise))
+    assert list(told) == list(noisy) == FEATURES
+    assert cell_mates_auc(told, approved) > 0.03 + cell_mates_auc(noisy, approved)
+    assert abs(cell_mates_auc(noisy, noise) - 0.5) < 0.06
+    # Cells that are made within each outcome do give it away, and the release says so.
+    with pytest.warns(FairjaxWarning, match="have the same outcome"):
+        within = in_python(table.assign(t=noise), target="t", whole_table=True, criterion="odds").table
+    assert cell_mates_auc(within, noise) > 0.99
+
+
+@pytest.mark.parametrize("criterion", ["parity", "odds", "opportunity"])
+def test_strata_weights_people_and_missing_groups_are_recounted(criterion):
+    rng = np.random.default_rng(0)
+    table = TABLE.assign(w=rng.uniform(0.5, 2, len(TABLE)) * (TABLE["id"] % 97 > 0), id=TABLE["id"] % 1000)
+    table["sex"] = table["sex"].mask(table.index % 40 == 0)
+    roles = {"given": "owns_home", "weight": "w", "person": "id", "criterion": criterion, "min_cell": 6}
+    released, certificate, _ = in_python(table, target="approved", whole_table=True, **roles)
+    assert list(released) == FEATURES
+    assert released["owns_home"].equals(table["owns_home"])
+    counted = table[table["sex"].notna() & (table["w"] > 0)]
+    assert set(keys(released)) == set(keys(released.loc[counted.index]))
+    assert counted["id"].groupby(keys(released)).nunique().min() >= 6
+    counted = counted.query("approved == 'yes'") if criterion == "opportunity" else counted
+    strata = counted.groupby(["owns_home", *["approved"] * (criterion != "parity")])
+    gap = max(memorised_gap(released.loc[part.index], part["sex"], part["w"]) for _, part in strata)
+    assert certificate["certified_gap"] == pytest.approx(gap)
+    assert gap <= 0.05
+    assert certificate["rows_by_group"]["no_group"] == 30
+
+
+def test_a_ratio_is_met_between_several_groups():
+    released, certificate, _ = in_python(sensitive=["sex", "owns_home"], max_gap=None, min_ratio=0.8)
+    shares = pd.crosstab(keys(released), [TABLE["sex"], TABLE["owns_home"]], normalize="columns")
+    assert 0.8 <= certificate["certified_ratio"] == pytest.approx((shares.min(axis=1) / shares.max(axis=1)).min())
+
+
+def test_a_frame_keeps_its_types_and_its_index():
+    frame = TABLE.drop(columns="id").astype({"age": "int8", "income": "float32", "job": "category", "amount": "Int64"})
+    frame = frame.assign(day=pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(TABLE["age"], "D"))
+    frame.index = "p" + TABLE["id"].astype(str)
+    released, _, curve = in_python(frame)
+    assert released.dtypes.equals(frame.drop(columns="sex").dtypes)
+    assert released.index.equals(frame.index)
+    assert curve.empty
+
+
+def test_parquet_keeps_the_types_of_parquet_and_takes_those_that_text_was_read_as(cli, made, tmp_path):
+    ages = TABLE["age"].tolist()
+    columns = {
+        "small": pa.array([None if age % 7 == 0 else age for age in ages], pa.int16()),
+        "money": pa.array([decimal.Decimal(age) / 4 for age in ages], pa.decimal128(9, 2)),
+        "day": pa.array([datetime.date(2000, 1, 1 + age % 28) for age in ages]),
+        "code": pa.array([str(age % 3) for age in ages]),
+        "job": pa.array(TABLE["job"].tolist()).dictionary_encode(),
+        "flag": pa.array(TABLE["owns_home"]),
+    }
+    pq.write_table(pa.table(columns | {"sex": TABLE["sex"].tolist()}), tmp_path / "t.parquet")
+    cli("release", tmp_path / "t.parquet", ROLES, "--format parquet --out", tmp_path)
+    back = pq.read_table(tmp_path / "release.parquet")
+    assert back.drop_columns("job").schema.types == [column.type for name, column in columns.items() if name != "job"]
+    assert pd.read_parquet(tmp_path / "release.parquet")["job"].dtype == "category"
+    assert set(keys(back.to_pandas())) <= set(keys(pa.table(columns).to_pandas()))
+
+    cli("release", made.folder.parent / "t.csv", ROLES, "--keep id --format parquet --out", tmp_path)
+    back = pd.read_parquet(tmp_path / "release.parquet")
+    assert (back["id"].dtype.kind, back["years_employed"].dtype.kind, back["country"][0]) == ("i", "f", "007")
+    assert len(list(tmp_path.glob("earlier/*/release.parquet"))) == 1
+
+
+def test_a_kept_feature_goes_out_once_and_unchanged_with_a_warning():
+    with pytest.warns(FairjaxWarning, match="go out unchanged.*'age'"):
+        released = in_python(keep=["age", "id"]).table
+    assert list(released)[-2:] == ["age", "id"]
+    assert released["age"].equals(TABLE["age"])
+
+
+def test_a_table_that_is_too_uneven_or_too_small_is_refused_and_nothing_is_written(cli, tmp_path):
+    for table, options, advice in (
+        (TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 2, "other")), "", "Merging 'other', 'female' into one"),
+        (TABLE[:100], "--min-cell 40", "Smaller cells would work, with --min-cell"),
+        (TABLE[:12], "", "at least 30 are needed"),
+    ):
+        table.to_csv(tmp_path / "t.csv", index=False)
+        assert advice in cli("release", tmp_path / "t.csv", ROLES, options, "--out", tmp_path / "out", status=3).err
+        assert not (tmp_path / "out").exists()
+    with pytest.raises(BudgetError, match="min_cell="):
+        in_python(TABLE[:100], min_cell=40)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"levels": 4}, "needs target"),
+        ({"whole_table": True, "levels": 4}, "leave out levels"),
+        ({"target": "approved", "min_cell": 5}, "add whole_table=True"),
+        *(({"min_cell": size}, "whole number of people") for size in (1, 2.5, True)),
+        ({"criterion": "odds"}, "needs a target"),
+        ({"features": "age", "keep": "age"}, "nothing is left"),
+    ],
+)
+def test_options_that_do_not_go_together_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        in_python(**options)
+
+
+def test_a_terminal_shows_progress(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    TABLE[:200].to_csv(tmp_path / "t.csv", index=False)
+    with warnings.catch_warnings():
+        assert fairjax.cli.run(["release", str(tmp_path / "t.csv"), *ROLES.split(), "--out", str(tmp_path)]) == 0
+    assert "Matching people into cells" in capsys.readouterr().err
