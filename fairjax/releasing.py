@@ -13,6 +13,7 @@ from fairjax.messages import spelling
 from fairjax.reading import tidy_frame
 from fairjax.workflow.release import hand_over, release
 from fairjax.workflow.run import Origin
+from fairjax.workflow.table_release import WholeTable, cell_size
 
 Names = str | Sequence[str]
 
@@ -29,7 +30,9 @@ def release_table(
     frame: Any,
     *,
     sensitive: Names,
-    target: Names,
+    target: Names | None = None,
+    whole_table: bool = False,
+    min_cell: int | None = None,
     max_gap: float | None = None,
     min_ratio: float | None = None,
     levels: int | None = None,
@@ -50,7 +53,7 @@ def release_table(
     epochs: int | None = None,
     seed: int = 0,
 ) -> ReleasedTable:
-    """Turn a table into a few ordered levels for each target, with the gap counted on these very rows.
+    """Release a table whole, or as a few ordered levels for each target, with the gap counted on these very rows.
 
     The options are those of `fairjax release`. The result keeps the frame's order and index, unless it is shuffled.
     Raises BudgetError if no release is within the budget.
@@ -85,10 +88,12 @@ def release_table(
         )
         kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in _listed(keep)))]
         origin = Origin(table.source, conventions=table.conventions)
-        run = release(table, task, plan, origin, kept, shuffle=shuffle, distinct_people=distinct_people)
+        size = cell_size(task, plan, whole_table, min_cell)
+        whole = WholeTable(written, size) if size else None
+        run = release(table, task, plan, origin, kept, whole=whole, shuffle=shuffle, distinct_people=distinct_people)
         certificate, released, _ = hand_over(run, shuffle=shuffle)
         return ReleasedTable(released, certificate, run.table)
 
 
-def _listed(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, names))
+def _listed(names: Names | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))

@@ -79,7 +79,7 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"fairjax {fairjax.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary, add_options in (
-        ("release", "turn a table into risk bands, with the gap counted on its rows", _release),
+        ("release", "release a table whole or as risk bands, with the gap counted on its rows", _release),
         ("sweep", "train, attack and certify a whole trade-off curve, and choose a point", _sweep),
         ("transform", "release a table through a model, with a certificate", _transform),
         ("certify", "check whether a model's bound holds on new rows", _certify),
@@ -95,9 +95,11 @@ def build_parser() -> Parser:
 
 
 def _release(parser: Parser) -> None:
-    *_, training = _training(
-        parser, "release.csv and its certificate, curve.csv, curve.png, report.html, model.fairjax"
-    )
+    *_, training = _training(parser, "release.csv, its certificate, report.html and the run's other files")
+    add = parser.add_argument
+    add("--whole-table", action="store_true", help="keep the table's own columns; implied without a target")
+    add("--min-cell", type=int, metavar="K", help="the fewest people who share a row of a whole table (default 10)")
+    add("--format", choices=("csv", "parquet"), default="csv", help="of the release (default csv)")
     _handing_over(parser)
     training.add_argument("--points", type=int, metavar="N", help="how many to train")
 
@@ -115,7 +117,12 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
 
     add = bound.add_argument
     add("--max-gap", type=float, metavar="G", help="the largest gap that any model may have, such as 0.05")
-    add("--min-ratio", type=float, metavar="R", help="with levels, the smallest ratio of selection rates, such as 0.8")
+    add(
+        "--min-ratio",
+        type=float,
+        metavar="R",
+        help="for a release or levels, the smallest ratio of selection rates, such as 0.8",
+    )
     _comparison(bound)
 
     add = training.add_argument

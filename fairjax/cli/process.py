@@ -25,6 +25,8 @@ CLUSTER = ("JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
 def set_up(arguments: argparse.Namespace) -> None:
     """Call this before JAX's first operation."""
     pa.enable_signal_handlers(False)  # or Arrow takes a signal for itself while it reads
+    for library in ("PYTORCH", "TENSORFLOW", "CUPY"):  # or the transport solver imports them, which takes seconds
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
     share_freed_memory()
     use_cache()
     if arguments.command in TRAINING:

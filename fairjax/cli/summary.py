@@ -28,8 +28,12 @@ def print_run(run: Run, *, verbose: bool) -> None:
         say(f"Check this first: {count(len(run.doubts), 'warning')} above may void this result{about}.")
     if run.usable and run.shown:
         say(f"Cost: {cost(run.shown, run.raw_figures)}")
+    if run.changes:
+        say(f"Cost: {run.changes.cost}")
     say(*(f"Caution: {caution}" for caution in run.cautions))
-    if run.usable and (use := run.statement.scope.group_use) != "none":
+    if run.changes:
+        say("Caution: The count is about released rows, not raw ones. Matching reads the group, which may be unlawful.")
+    elif run.usable and (use := run.statement.scope.group_use) != "none":
         say(f"Caution: {GROUP_USES[use].rpartition('. ')[2] if use == 'read' else GROUP_USES[use]}")
     say(f"Data: {'; '.join(_data(run))}.")
     if verbose and run.points:
@@ -40,9 +44,9 @@ def print_run(run: Run, *, verbose: bool) -> None:
 
 def print_files(run: Run, out: Path, files: Collection[str], release: Path | None, earlier: Path | None) -> None:
     if release and run.released is not None:
-        rows = count(len(run.released), "row")
-        say(f"Hand over: {release} ({listing(run.released, 4)} for {rows}) and its certificate.")
-    others = [name for name in files if name not in (folder.REPORT, folder.MODEL)]
+        rows, also = count(len(run.released), "row"), f", with {folder.DICTIONARY}" * (folder.DICTIONARY in files)
+        say(f"Hand over: {release} ({listing(run.released, 4)} for {rows}) and its certificate{also}.")
+    others = [name for name in files if name not in (folder.REPORT, folder.MODEL, folder.DICTIONARY)]
     review = f"Review: {out / folder.REPORT}" + (f", with {', '.join(others)} beside it." if others else ".")
     say(review + (f" Keep {folder.MODEL} to yourself." if folder.MODEL in files else ""))
     if earlier:

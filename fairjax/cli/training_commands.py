@@ -25,12 +25,14 @@ from fairjax.encoder.plan import Plan
 from fairjax.errors import InputError
 from fairjax.messages import Kind, Note, count, listing
 from fairjax.reading import ReadOptions, Table, read_table
+from fairjax.reading.written import as_written
 from fairjax.release import folder
 from fairjax.release.csv_file import write_csv
 from fairjax.workflow import release as releasing
 from fairjax.workflow import sweep as sweeping
 from fairjax.workflow.loading import at_random, load_tables
 from fairjax.workflow.run import Origin, Run
+from fairjax.workflow.table_release import WholeTable, cell_size
 
 LABELS_READ = Kind(
     "labels-read",
@@ -68,15 +70,19 @@ def release(arguments: Namespace) -> None:
     plan, out = Plan("levels", **given(arguments, Plan)), arguments.out
     with folder.reserved(out):
         table, task, origin = _whole(arguments)
-        kept = table.copies[list(dict.fromkeys(name_in(table.frame, name, table.source) for name in arguments.keep))]
+        size = cell_size(task, plan, arguments.whole_table, arguments.min_cell)
+        whole = WholeTable(as_written(table, typed=arguments.format == "parquet"), size) if size else None
+        written = whole.written if whole else table.copies
+        kept = written[list(dict.fromkeys(name_in(table.frame, name, table.source) for name in arguments.keep))]
         run = releasing.release(
             *(table, task, plan, _with_command(origin, arguments), kept),
+            whole=whole,
             shuffle=arguments.shuffle,
             guard=not arguments.dataset,
             distinct_people=arguments.distinct_people,
             progress=sys.stderr.isatty(),
         )
-        path, files = out / folder.RELEASES[0], _files(out, run)
+        path, files = out / f"release.{arguments.format}", _files(out, run)
         earlier = releasing.hand_over(run, path, files, shuffle=arguments.shuffle).earlier
     print_run(run, verbose=arguments.verbose)
     print_files(run, out, files, path, earlier)
@@ -169,6 +175,8 @@ def _writes_results(arguments: Namespace, points: int) -> bool:
 def _files(out: Path, run: Run) -> dict[str, bytes]:
     """The folder's files, but for a release and its certificate."""
     files = {folder.REPORT: report.render(run).encode(errors="replace")}
+    if run.changes:
+        files[folder.DICTIONARY] = report.data_dictionary(run).encode(errors="replace")
     if run.model:
         write_csv(run.table, curve := io.BytesIO())
         files |= {"curve.csv": curve.getvalue(), "curve.png": report.png(run.table)}

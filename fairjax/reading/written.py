@@ -1,6 +1,5 @@
 """A table's values as its file has them, for a release that gives the table's own columns back."""
 
-from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -12,14 +11,14 @@ from fairjax.reading.table import Table
 from fairjax.reading.typed import EXACT, verbatim
 
 
-def as_written(table: Table, leave: Collection[str] = (), *, typed: bool = False) -> pd.DataFrame:
-    """All columns but those to `leave`, read again as text; or if `typed`, in the types that Parquet should store.
+def as_written(table: Table, *, typed: bool = False) -> pd.DataFrame:
+    """Every column, read again as text; or if `typed`, in the types that Parquet should store.
 
     Those are the file's own, or for a file of text the ones that it was read as. A table without a file is its frame.
     """
     if table.typer is None:
         return table.frame
-    names = [name for name in table.frame if name not in leave]
+    names = list(table.frame)
     positions = [table.typer.names.index(name) for name in names]
     stored = pa.concat_tables(block.select(positions) for block in table.typer.raw.blocks())
     if len(stored) != len(table.frame):

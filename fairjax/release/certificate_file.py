@@ -51,7 +51,7 @@ def certificate(
         "rows_by_group": ledger and {"covered": covered, **ledger.reasons},
         "cross_table": public_cross_table(statement),
         **{"given": scope.given, "person": scope.person, "weight": scope.weight},
-        "reads_group": scope.group_use == "read",
+        "reads_group": scope.group_use in ("read", "matched"),
         "scope": {
             "covers": statement.covers,
             "does_not_cover": list(statement.not_covered),

@@ -14,10 +14,10 @@ from fairjax.errors import InputError
 from fairjax.files import atomic_write, locked, remove, together
 from fairjax.messages import option
 
-MODEL, REPORT = "model.fairjax", "report.html"
+MODEL, REPORT, DICTIONARY = "model.fairjax", "report.html", "data-dictionary.md"
 RESULTS = ("curve.csv", "curve.png", REPORT, MODEL)
-RELEASES = ("release.csv",)
-RELEASE_FILES = tuple(name + end for name in RELEASES for end in (".certificate.json", ""))
+RELEASES = ("release.csv", "release.parquet")
+RELEASE_FILES = (*(name + end for name in RELEASES for end in (".certificate.json", "")), DICTIONARY)
 CHECKPOINTS = "checkpoint.fairjax.d"
 
 

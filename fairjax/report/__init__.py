@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fairjax.report.dictionary import data_dictionary
     from fairjax.report.page import render
     from fairjax.report.plots import plot, png
 
-__all__ = ["plot", "png", "render"]
+__all__ = ["data_dictionary", "plot", "png", "render"]
 
-_HOMES = {"plot": "plots", "png": "plots", "render": "page"}
+_HOMES = {"data_dictionary": "dictionary", "plot": "plots", "png": "plots", "render": "page"}
 
 
 def __getattr__(name: str) -> Any:

@@ -50,7 +50,9 @@ def pictures(changes: Changes) -> Iterator[Bars]:
         sizes = counts[0, 0]
         bands = np.sort(np.argsort(-sizes, kind="stable")[: min(DRAWN_BANDS, np.count_nonzero(sizes))])
         shares = (counts / counts.sum(axis=2, keepdims=True))[:, :, bands].transpose(0, 2, 1)
-        yield Bars(name, [shortened(changes.bands[name][band], 20) for band in bands], shares / shares.max(), shares.max())
+        yield Bars(
+            name, [shortened(changes.bands[name][band], 20) for band in bands], shares / shares.max(), shares.max()
+        )
 
 
 def _largest(changes: Changes, most: int) -> np.ndarray:

@@ -11,9 +11,9 @@ from fairjax.workflow.run import Run
 
 EXAMPLES = 5
 INTRODUCTION = (
-    "The release has {rows:,} rows, one for each row of the owner's table, but only {distinct:,} different ones. People "
-    "who resemble one another were put into cells of {min_cell:,} or more, each with the groups in nearly the table's "
-    "own proportions, and everybody in a cell was given the same real row. So a value may be a neighbour's, and "
+    "The release has {rows:,} rows, one for each row of the owner's table, but only {distinct:,} different ones. "
+    "People who resemble one another were put into cells of {min_cell:,} or more, each with the groups in nearly the "
+    "table's own proportions, and everybody in a cell was given the same real row. So a value may be a neighbour's, and "
     "standard errors that treat the rows as independent are too small."
 )
 BANDS = (
@@ -45,14 +45,18 @@ def data_dictionary(run: Run) -> str:
 def _columns(run: Run) -> Iterator[tuple[str, ...]]:
     assert run.released is not None
     assert run.changes is not None
-    kinds = {f.column: f.kind for f in run.data.coding.schema.features if f.kind != "missing"} if run.data.coding else {}
+    kinds = (
+        {f.column: f.kind for f in run.data.coding.schema.features if f.kind != "missing"} if run.data.coding else {}
+    )
     for name, column in run.released.items():
         if name in run.kept:
             yield _text(name), "kept: each person's own, outside the statement", "", "", "", ""
             continue
         counts, change = column.value_counts(dropna=False), run.changes.columns.get(name)
         counts = counts[counts > 0]
-        common = ("(empty)" if pd.isna(value) else _text(shortened(str(value), 30)) for value in counts.index[:EXAMPLES])
+        common = (
+            "(empty)" if pd.isna(value) else _text(shortened(str(value), 30)) for value in counts.index[:EXAMPLES]
+        )
         figures = (f"{change.moved:.1%}", f"{change.shares_moved:.3f}") if change else ("", "")
         yield _text(name), kinds.get(name, "constant"), f"{len(counts):,}", "; ".join(common), *figures
 

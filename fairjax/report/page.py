@@ -10,7 +10,7 @@ from fairjax.certificate.gaussian import attacker_limit
 from fairjax.checks.subgroups import FEWEST_ROWS
 from fairjax.evaluation.verdict import gap_column
 from fairjax.messages import count
-from fairjax.report import charts, page_tables, phrases, words
+from fairjax.report import before_after, charts, page_tables, phrases, words
 from fairjax.statement.scope import GROUP_USES
 from fairjax.workflow.run import Run
 
@@ -54,6 +54,7 @@ def environment() -> jinja2.Environment:
     environment.tests["known"] = pd.notna
     environment.globals |= {
         "version": __version__,
+        "before_after": before_after,
         "charts": charts,
         "say": phrases,
         "tables": page_tables,

@@ -18,6 +18,13 @@ from fairjax.statement.scope import GAP_NAMES, Scope
 NEW_PEOPLE, COUNTED = "new people", "counted"
 NOT_INDEPENDENT = "the rows behind the bound were not independent people"
 NOT_COUNTED = "the groups cannot be counted on these rows"
+OF_WHOLE_TABLE = (
+    "A model applied to raw rows. They have the same columns, so this mistake is easy to make.",
+    "Somebody who already knows many people's groups. The make-up of the people who share a row is nearly fixed, so "
+    "known members tell on the others.",
+    "Anonymity. Each released row is one real person's row.",
+    "Decisions about individuals, which rest partly on a neighbour's values.",
+)
 # Under opportunity, rows with a negative outcome are left out by the criterion itself, and need no warning.
 LEFT_OUT = {
     "other_groups": Kind.for_all(
@@ -136,7 +143,7 @@ class Statement:
         if self.obstacle:
             unbounded = "nothing bounds the gap of a model trained on this representation"
             return f"Not certified: {self.obstacle}, so {unbounded}.{reads}"
-        gap = round_up(self.gap)
+        gap, model = round_up(self.gap), "of the released rows" if scope.min_cell else "trained on this representation"
         start = (
             f"Certified for {self._rows_counted}: counted on them,"
             if self.counted
@@ -146,7 +153,7 @@ class Statement:
             f"{quote(groups[0])} and {quote(groups[1])}" if len(groups) == 2 else f"any two of {listing(groups, 5)}"
         )
         return (
-            f"{start} no model trained on this representation can treat {between} more than {100 * gap:.1f} percentage "
+            f"{start} no model {model} can treat {between} more than {100 * gap:.1f} percentage "
             f"points apart{scope.among} ({GAP_NAMES[scope.criterion]} at most {gap:g}).{self._ratio_sentence}"
             + (" This says nothing about other people." if self.counted else "")
             + reads
@@ -174,7 +181,8 @@ class Statement:
         else:
             whom = "on new people from the population of the held-out rows, with one row and one draw each"
             whom += ", weighted as those rows are" if weighted else ""
-        return f"Any model whose only input is the representation, {whom}. The model may be trained on the target."
+        reads = "a released row" if self.scope.min_cell else "the representation"
+        return f"Any model whose only input is {reads}, {whom}. The model may be trained on the target."
 
     @property
     def not_covered(self) -> tuple[str, ...]:
@@ -185,8 +193,11 @@ class Statement:
             *(["People with a larger weight than any of their group in the table."] if scope.weight else []),
         )
         return (
+            *(OF_WHOLE_TABLE if scope.min_cell else ()),
             "A model that also reads kept columns, ids, the order of the rows or the target.",
-            "Several releases of one person joined together: from other points, other models or fresh noise.",
+            "Two releases of the same people, joined."
+            if scope.min_cell
+            else "Several releases of one person joined together: from other points, other models or fresh noise.",
             "Another population, or a part of this one, such as one region or only married people. Equal treatment of "
             "whole groups can hide large differences within such a part.",
             *(("Anybody who is not in this release.",) if self.counted else for_new_people),
@@ -195,7 +206,7 @@ class Statement:
             if scope.criterion == "parity"
             else "Parity, or an attacker who tries to recover the group: this criterion bounds neither.",
             "Differential privacy: facts about a person other than their group may be recovered.",
-            "Anyone who holds the model file. It is not for the recipient.",
+            *(() if scope.min_cell else ["Anyone who holds the model file. It is not for the recipient."]),
         )
 
     def notes(self, source: str) -> Iterator[Note]:

@@ -10,9 +10,12 @@ SMALLEST_COUNT = 5
 
 
 def public_cross_table(statement: Statement) -> list[dict[str, Any]] | None:
-    """For each stratum and group, the rows or their weight at each level, with None where that is withheld."""
+    """For each stratum and group, the rows or their weight at each level, with None where that is withheld.
+
+    A whole table has none, since its cells' make-up would help known members tell on the others.
+    """
     ledger, scope, lines = statement.ledger, statement.scope, []
-    if ledger is None or not statement.counted or statement.obstacle:
+    if ledger is None or not statement.counted or statement.obstacle or scope.min_cell:
         return None
     for stratum in np.flatnonzero(ledger.rows.any(axis=(1, 2))):
         groups = np.flatnonzero(ledger.rows[stratum].any(axis=1))

@@ -14,6 +14,8 @@ GROUP_USES = {
     "group. Using the group in a decision is unlawful in some settings.",
     "estimated": "The encoder is not given the group, but it estimates the group from the other columns and corrects "
     "for that estimate. Where using the group in a decision is unlawful, using an estimate of it may be too.",
+    "matched": "The match reads each person's group, and may give different rows to people who differ in nothing "
+    "else. Using the group in a decision is unlawful in some settings.",
     "none": "The encoder is not given the group.",
 }
 GROUP_REVEALED = "gives-away-group"  # the kind of note after which the use is "revealed"
@@ -29,6 +31,7 @@ class Scope:
         given, person, weight: the columns that have these roles.
         group_use: how the outputs depend on the group: a key of GROUP_USES.
         independent: false if the rows behind a bound for new people were not different people.
+        min_cell: for a release of the whole table, the fewest people who share a row.
     """
 
     groups: tuple[str, ...]
@@ -40,6 +43,7 @@ class Scope:
     weight: str | None = None
     group_use: str = "none"
     independent: bool = True
+    min_cell: int | None = None
 
     @property
     def whole_groups(self) -> bool:

@@ -12,6 +12,7 @@ from fairjax.columns.schema import Feature
 from fairjax.matching.embedding import FEW_VALUES, Column, band_edges
 from fairjax.matching.fidelity import Change, bands_of, change_of, insider_auc
 from fairjax.matching.matcher import Population
+from fairjax.messages import quote
 
 MISSING = "(missing)"
 
@@ -55,6 +56,14 @@ class Changes:
     def most_moved(self) -> list[str]:
         """The features, with the one that changed most first."""
         return sorted(self.columns, key=lambda name: -self.columns[name].moved)
+
+    @property
+    def cost(self) -> str:
+        most = ", ".join(f"{quote(name, 30)} ({self.columns[name].moved:.0%})" for name in self.most_moved[:3])
+        return (
+            f"{self.same_band:.1%} of the values stay in their band, in {self.distinct_rows:,} different rows. "
+            f"Moved most: {most}."
+        )
 
     def public(self) -> dict[str, Any]:
         """For the recipient: nothing by group, and nothing about one cell."""

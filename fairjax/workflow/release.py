@@ -34,6 +34,7 @@ from fairjax.release.writing import output_names, released_frame
 from fairjax.statement import Ledger
 from fairjax.workflow.loading import typed_by_weighted_rows
 from fairjax.workflow.run import Origin, Run, points_of
+from fairjax.workflow.table_release import WholeTable, as_whole_table, without_kept
 
 
 def release(
@@ -43,25 +44,39 @@ def release(
     origin: Origin,
     kept: pd.DataFrame,
     *,
+    whole: WholeTable | None = None,
     shuffle: bool = False,
     guard: bool = True,
     distinct_people: bool = False,
     progress: bool = False,
 ) -> Run:
-    """The run, with the rows to hand over and the columns of `kept` beside them; or else a BudgetError."""
+    """The run, with the rows to hand over and the columns of `kept` beside them; or else a BudgetError.
+
+    The rows are levels, unless the `whole` table is asked for.
+    """
+    if not (whole or task.targets):
+        raise InputError(
+            f"a release as levels is bands of a target, so it needs {option.target}. To release the whole table, "
+            f"leave out {option.levels}, {option.points} and {option.epochs}."
+        )
+    task = without_kept(task, Rows(table.frame, table.source), list(kept)) if whole else task
     if (typed := typed_by_weighted_rows(table, task)) is not table:
         table, origin = typed, replace(origin, conventions=typed.conventions, guesses=origin.guesses and typed.guesses)
     data, alerts = _splits(Rows(table.frame, table.source), task, plan), Alerts()
     assert data.coding is not None
-    output_names(len(task.targets), kept)
+    output_names(0 if whole else len(task.targets), kept)
     # The statement's ledger speaks of the rows that are left out.
     notes = (note for note in data.notes if note.kind not in (NO_GROUP, NO_STRATUM))
-    alerts.tell(
-        (*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *guards.columns_left_out(data.left_out))
-    )
+    left_out = (note for note in guards.columns_left_out(data.left_out) if not whole or note.kind is guards.LEFT_OUT)
+    alerts.tell((*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *left_out))
     found = table_notes(data, distinct_people=distinct_people) if guard else group_columns(data.coding, data.train)
-    alerts.tell(COPIES_IN_COUNT() if note.kind.voids else note for note in found)
-    run = _as_levels(data, plan, origin, alerts, kept, progress)
+    if whole:
+        with meanwhile(lambda: raw_attack(data, plan)) as attacked:
+            run = as_whole_table(data, plan, origin, alerts, table, whole, kept, found, progress=progress)
+        run = replace(run, raw=attacked.result())
+    else:
+        alerts.tell(COPIES_IN_COUNT() if note.kind.voids else note for note in found)
+        run = _as_levels(data, plan, origin, alerts, kept, progress)
     exposure = Exposure()
     exposure.add(data.train, kept, None if shuffle else kept.index)
     alerts.tell((*kept_notes(data.coding, kept), *run.statement.notes(table.source)))
@@ -78,6 +93,8 @@ def hand_over(
     about = certificate_file.about_targets(run.data.coding.roles)
     if run.model:
         about |= certificate_file.about_model(run.model, run.model.select())
+    if run.changes:
+        about["whole_table"] = {"min_cell": run.statement.scope.min_cell, **run.changes.public()}
     if beside:
         about["input"] = {"file": run.origin.source, "sha256": run.origin.sha256}
         about["model"] = run.model and {
@@ -90,8 +107,6 @@ def hand_over(
 
 def _splits(table: Rows, task: Task, plan: Plan) -> Splits:
     """Every row is a training row. Weights keep their own units, in which an auditor will recount them."""
-    if not task.targets:
-        raise InputError(f"a release is bands of a target, so it needs {option.target}.")
     if not plan.budget:
         raise InputError(f"a release needs a budget: give {option.max_gap(0.05)} or {option.min_ratio(0.8)}.")
     try:

@@ -30,6 +30,7 @@ from fairjax.sample import Sample
 from fairjax.statement import Statement
 from fairjax.statement.claim import NOT_INDEPENDENT
 from fairjax.workflow.cautions import cautions
+from fairjax.workflow.changes import Changes
 from fairjax.workflow.evidence import Evidence, evidence_of
 
 
@@ -70,6 +71,7 @@ class Run:
         raw: what the same attackers and a model of the target do with the raw columns; None for images.
         released: for a count that meets its budget, the rows to hand over, in the table's order.
         kept: those of their columns that were copied from the table.
+        changes: what a release of the whole table did to it.
     """
 
     data: Splits
@@ -82,6 +84,7 @@ class Run:
     model: Model | None = None
     released: pd.DataFrame | None = None
     kept: tuple[str, ...] = ()
+    changes: Changes | None = None
     created: date = field(default_factory=lambda: datetime.now(UTC).date())
 
     @classmethod

@@ -1,9 +1,10 @@
 """A release of the whole table: every feature under its own name, with each row replaced by its cell's."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ from fairjax.errors import BudgetError, InputError
 from fairjax.matching.embedding import Column
 from fairjax.matching.matcher import MIN_CELL, Population, match
 from fairjax.matching.steering import target_estimates
-from fairjax.messages import Alerts, Kind, listing, option
+from fairjax.messages import Alerts, Kind, Note, listing, option
+from fairjax.reading import Table
 from fairjax.statement import Statement
 from fairjax.workflow.changes import Changes
 from fairjax.workflow.run import Origin, Run
@@ -35,6 +37,19 @@ UNCHANGED = Kind.for_all(
     "kept-unmatched",
     "Kept columns go out unchanged, and the statement does not cover a model that reads them: {columns}.",
 )
+REPEATED_PEOPLE = Kind(
+    "copies-in-cells",
+    "Some rows look like copies of others, or like several rows of one person. The count holds all the same, but a "
+    "cell may then hold few people, and a person's rows together may tell their group. Name the person's column with "
+    "{option.person}, or give {option.distinct_people} if they are different people.",
+)
+
+
+class WholeTable(NamedTuple):
+    """The table's rows in the form in which they go out, and the fewest people who may share one."""
+
+    written: pd.DataFrame
+    min_cell: int
 
 
 def cell_size(task: Task, plan: Plan, whole_table: bool, min_cell: int | None) -> int | None:
@@ -66,14 +81,16 @@ def as_whole_table(
     plan: Plan,
     origin: Origin,
     alerts: Alerts,
-    *,
-    table: Rows,
-    written: pd.DataFrame,
+    table: Table,
+    whole: WholeTable,
     kept: pd.DataFrame,
-    min_cell: int,
+    checks: Iterable[Note],
+    *,
     progress: bool,
 ) -> Run:
-    """`written` has the rows of `table` in the form in which they go out."""
+    """The run of a match. `checks` are the notes of the checks that are made on any table."""
+    alerts.tell(REPEATED_PEOPLE() if note.kind.voids else note for note in checks)
+    written, min_cell = whole
     assert data.coding is not None
     assert data.layout is not None
     rows, features = data.train, [feature for feature in data.coding.schema.features if feature.kind != "missing"]
@@ -85,7 +102,13 @@ def as_whole_table(
     with _bar(progress) as advance:
         estimates = target_estimates(rows, data.layout, plan.seed)
         donors, notes = match(
-            list(columns.values()), population, plan.budget, min_cell, estimates=estimates, seed=plan.seed, advance=advance
+            list(columns.values()),
+            population,
+            plan.budget,
+            min_cell,
+            estimates=estimates,
+            seed=plan.seed,
+            advance=advance,
         )
     # An empty or constant column tells nothing, and next month's release should have the same columns.
     plain = [name for name, reason in data.left_out.items() if isinstance(reason, Uninformative)]
@@ -98,7 +121,9 @@ def as_whole_table(
         raise BudgetError(f"no release is possible: the rows as written are outside the budget of {plan.budget}.")
     own = [name for name in kept if name not in data.coding.roles.columns]
     raw = [name for name in own if not reason_to_leave_out(table.frame[name], asked_for=False)]
-    alerts.tell((*notes, *[SHARED_OUTCOME()] * (plan.criterion != "parity"), *[UNCHANGED(columns=listing(raw))] * bool(raw)))
+    alerts.tell(
+        (*notes, *[SHARED_OUTCOME()] * (plan.criterion != "parity"), *[UNCHANGED(columns=listing(raw))] * bool(raw))
+    )
     return Run(
         *(replace(data, left_out={name: why for name, why in data.left_out.items() if name not in plain}), plan),
         *(origin, alerts, statement),
@@ -107,7 +132,7 @@ def as_whole_table(
     )
 
 
-def _column(feature: Feature, table: Rows) -> Column:
+def _column(feature: Feature, table: Table) -> Column:
     values = table.frame[feature.column]
     if feature.kind == "category":
         return Column(codes_of(values, feature.levels).astype(np.float32), ordered=False)

@@ -224,7 +224,7 @@ def test_a_refusal_writes_nothing(refused, tmp_path):
     command = "release", tmp_path / "t.csv", "--out", tmp_path / "run"
     assert "only one class" in refused(*command, ROLES, "--max-gap 0.05", status=3)
     assert "--max-gap 0.05 or --min-ratio 0.8" in refused(*command, ROLES)
-    assert "needs --target" in refused(*command, "--sensitive sex --max-gap 0.05")
+    assert "needs --target" in refused(*command, "--sensitive sex --max-gap 0.05 --levels 4")
     assert "64" in refused(*command, ROLES, "--max-gap 0.05 --levels 65")
     assert not (tmp_path / "run").exists()
     with pytest.raises(InputError, match="cannot keep 'y0'"):

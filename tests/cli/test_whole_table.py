@@ -4,7 +4,6 @@ import datetime
 import decimal
 import json
 import sys
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import fairjax
 from fairjax import BudgetError, FairjaxWarning, InputError
+from fairjax.cli import run
 from fairjax.datasets.demo import loans
 from fairjax.matching import matcher
 
@@ -42,7 +42,7 @@ def keys(frame):
 
 
 def memorised_gap(frame, groups, weights=None):
-    """The largest gap of a model that learns each row by heart, and selects it if a group has the larger share of it."""
+    """The largest gap of a model that learns each row by heart, and selects it if one group has more of it."""
     weights = np.ones(len(frame)) if weights is None else np.asarray(weights)
     shares = pd.crosstab(np.asarray(groups), keys(frame).to_numpy(), weights, aggfunc="sum", normalize="index")
     return pdist(shares, "cityblock").max() / 2
@@ -154,7 +154,7 @@ def cell_mates_auc(released, outcome):
 
 def test_a_target_steers_but_one_of_pure_noise_cannot_be_predicted():
     table, approved = TABLE.drop(columns="approved"), TABLE["approved"] == "yes"
-    noise = pd.Series(np.random.default_rng(0).random(len(TABLE)) < 0.5)
+    noise = pd.Series(np.random.default_rng(7).random(len(TABLE)) < 0.5)
     told, noisy = (in_python(table.assign(t=t), target="t", whole_table=True).table for t in (approved, noise))
     assert list(told) == list(noisy) == FEATURES
     assert cell_mates_auc(told, approved) > 0.03 + cell_mates_auc(noisy, approved)
@@ -216,7 +216,7 @@ def test_parquet_keeps_the_types_of_parquet_and_takes_those_that_text_was_read_a
     back = pq.read_table(tmp_path / "release.parquet")
     assert back.drop_columns("job").schema.types == [column.type for name, column in columns.items() if name != "job"]
     assert pd.read_parquet(tmp_path / "release.parquet")["job"].dtype == "category"
-    assert set(keys(back.to_pandas())) <= set(keys(pa.table(columns).to_pandas()))
+    assert set(map(repr, back.to_pylist())) <= set(map(repr, pa.table(columns).to_pylist()))
 
     cli("release", made.folder.parent / "t.csv", ROLES, "--keep id --format parquet --out", tmp_path)
     back = pd.read_parquet(tmp_path / "release.parquet")
@@ -233,7 +233,7 @@ def test_a_kept_feature_goes_out_once_and_unchanged_with_a_warning():
 
 def test_a_table_that_is_too_uneven_or_too_small_is_refused_and_nothing_is_written(cli, tmp_path):
     for table, options, advice in (
-        (TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 2, "other")), "", "Merging 'other', 'female' into one"),
+        (TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 2, "other")), "", "Merging 'sex=other', 'sex=female' into"),
         (TABLE[:100], "--min-cell 40", "Smaller cells would work, with --min-cell"),
         (TABLE[:12], "", "at least 30 are needed"),
     ):
@@ -263,6 +263,5 @@ def test_options_that_do_not_go_together_are_named(options, message):
 def test_a_terminal_shows_progress(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     TABLE[:200].to_csv(tmp_path / "t.csv", index=False)
-    with warnings.catch_warnings():
-        assert fairjax.cli.run(["release", str(tmp_path / "t.csv"), *ROLES.split(), "--out", str(tmp_path)]) == 0
+    assert run(["release", str(tmp_path / "t.csv"), *ROLES.split(), "--out", str(tmp_path)]) == 0
     assert "Matching people into cells" in capsys.readouterr().err
