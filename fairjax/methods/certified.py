@@ -25,6 +25,11 @@ RAMP = 0.4  # the share of training over which α grows; a large α from the sta
 ERROR_RAMP = 0.6
 ERROR_WEIGHT = 0.8  # against the log-loss
 RANKING_WEIGHT = 0.12  # of the AUC. Without it, two classes become one bit, or none if one of them is rare
+RANKING_BOOST = 1.0  # added to that in full where the classes are uneven and a decision has nothing to gain
+UNEVEN = 0.3  # the share of the rarer class, below which that holds in full
+GOOD_DECISION = 0.35  # one that avoids this share of the errors of always naming the commoner class
+BOOST_START = 0.25  # the share of training before it sets in
+LOOSE = (0.003, 0.3)  # as α falls over this range, a point stops paying for fairness
 PULL = 1e-3  # on f(X), out of tanh's flat ends, where rows that an easy target sent there early would stay
 MANY_CLASSES = 7  # from which each class is given its place in Y, since they would not sort themselves out
 ASTRAY = 0.3
@@ -62,24 +67,31 @@ class Certified(nn.Module):
         mean, unbounded = self.means(batch, train)
         # An encoder that started without a target goes on without one, even if later rows bring it for scoring.
         targets = [] if self.has_variable("table", "indicators") else _targets(batch)
-        radius = _radius(mean.shape[1], targets)
+        radius, looseness = _radius(mean.shape[1], targets), _looseness(multiplier)
+        kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
+        if [t.shape[1] for t in targets] == [2] * mean.shape[1]:
+            # Noise on the usual range blurs a ranking by about 0.01 of AUC, so a loose point is released on up to
+            # twice that range. It trains on the usual one, whose grid is smaller.
+            mean = radius * jnp.tanh(unbounded)
+            if train:
+                self.put_variable("channel", "radius", jnp.full(len(targets), radius * (1 + looseness), mean.dtype))
         cells = channel.soft_cells(mean, radius)
         leakage = jax.vmap(partial(channel.leakage, cells, batch.s))(strata_of(batch, self.criterion)).sum()
         if len(targets) > 1:
             columns = [mean[:, index : index + 1] for index in range(len(targets))]
             costs = [
-                _cost(y, channel.soft_cells(y, radius), t, progress) for y, t in zip(columns, targets, strict=True)
+                _cost(y, channel.soft_cells(y, radius), t, progress, looseness)
+                for y, t in zip(columns, targets, strict=True)
             ]
             cost = jnp.stack(costs).mean()
         elif targets and targets[0].shape[1] >= MANY_CLASSES:
             cost = _misplacement(mean, radius, targets[0], key)
         elif targets:
-            cost = _cost(mean, cells, targets[0], progress)
+            cost = _cost(mean, cells, targets[0], progress, looseness)
         elif self.is_initializing() or self.has_variable("table", "indicators"):
             cost = -channel.table_kept(mean, *self.indicators(batch.x))
         else:
             raise InputError("this encoder was started with a target, so its loss needs Batch.t")
-        kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
         terms = {"utility": -cost, "leakage": leakage, "kl": kl}
         return cost + PULL * jnp.mean(unbounded**2) + multiplier * jnp.minimum(progress / RAMP, 1) * leakage, terms
 
@@ -133,7 +145,12 @@ def _targets(batch: Batch) -> list[Array]:
     return list(extra(batch, "targets") or ([] if batch.t is None else [batch.t]))
 
 
-def _cost(mean: Array, cells: channel.Grouping, t: Array, progress: Scalar) -> Scalar:
+def _looseness(multiplier: Scalar) -> Scalar:
+    """From 0 to 1, as α falls through `LOOSE`."""
+    return jnp.interp(jnp.log(jnp.maximum(multiplier, LOOSE[0])), np.log(LOOSE), np.array([1.0, 0.0]))
+
+
+def _cost(mean: Array, cells: channel.Grouping, t: Array, progress: Scalar, looseness: Scalar) -> Scalar:
     # On a grid, a class scores as well if it is split between the two ends of Y, where no linear model could read it.
     # So training starts with a linear model's error too.
     straighten = 0.0 if t.shape[1] == 2 else jnp.maximum(1 - progress / RAMP, 0) * channel.linearly_unexplained(mean, t)
@@ -146,7 +163,12 @@ def _cost(mean: Array, cells: channel.Grouping, t: Array, progress: Scalar) -> S
         return cost
     first = cells[:1] if mean.shape[1] <= 2 else channel.soft_cells(mean[:, :1], _radius(mean.shape[1], []))
     negative, positive = channel.cell_sums(first, t.T)
-    return cost + RANKING_WEIGHT * (0.5 - shares.ranking(positive, negative))
+    # Where few rows are likelier to be of the rare class, the error rate would spend most of Y on those few.
+    rarer = jnp.maximum(t.mean(axis=0).min(), 1e-6)
+    gain, uneven = 1 - jax.lax.stop_gradient(error) / rarer, jnp.minimum((0.5 - rarer) / (0.5 - UNEVEN), 1)
+    idle = jnp.maximum(uneven * jnp.clip(1 - gain / GOOD_DECISION, 0, 1), looseness / 2)
+    boost = RANKING_BOOST * idle * jnp.clip((progress - BOOST_START) / (ERROR_RAMP - BOOST_START), 0, 1)
+    return cost + (RANKING_WEIGHT + boost) * (0.5 - shares.ranking(positive, negative))
 
 
 def _misplacement(mean: Array, radius: float, t: Array, key: Array) -> Scalar:

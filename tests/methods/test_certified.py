@@ -3,6 +3,8 @@
 import jax
 import numpy as np
 import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 import fairjax
 from fairjax.certificate import distance, strata_for
@@ -51,3 +53,17 @@ def test_no_seed_folds_the_target_so_that_a_linear_model_loses_it():
     curve = fairjax.sweep(method, batch, [0.1], jax.random.key(0), epochs=40, batch_size=512, repeats=24)
     means, _ = fairjax.encode(method, curve, batch)
     assert min(abs(np.corrcoef(mean[:, 0], x[:, 0])[0, 1]) for mean in means) > 0.85
+
+
+def test_an_uneven_target_keeps_its_ranking():
+    """As in credit: few rows are likelier than not to default, so a decision would spend all of Y on those few."""
+    rng = np.random.default_rng(0)
+    s, risky = rng.integers(2, size=6000), rng.random(6000) < 0.2
+    odds = np.where(risky, 0.1, -1.9) + 0.6 * rng.normal(size=6000)
+    t = rng.random(6000) < expit(odds)
+    method, x = fairjax.methods.certified(), np.c_[odds, s + rng.normal(size=6000)]
+    curve = fairjax.sweep(method, fairjax.Batch(x, s, t), [1, 0.003], jax.random.key(0), epochs=40)
+    means = np.tile(fairjax.encode(method, curve, fairjax.Batch(x))[0][:, :, 0], 20)
+    held, free = (abs(roc_auc_score(np.tile(t, 20), y) - 0.5) + 0.5 for y in means + rng.normal(size=means.shape))
+    assert free > roc_auc_score(t, odds) - 0.007
+    assert held > roc_auc_score(t, odds) - 0.018
