@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fairjax.matching.assignment import in_blocks
 from fairjax.matching.nearness import nearest
-from fairjax.matching.transport import in_blocks
 
 CANDIDATES, FEW_CELLS = (8, 64), 1024  # rows that a search finds for each cell: more if the cells are few
 SEARCHES, PASSES, TURNS = 2, 4, 128

@@ -10,12 +10,12 @@ import numpy as np
 from fairjax.certificate.walk import Budget
 from fairjax.cores import workers
 from fairjax.matching import advice
+from fairjax.matching.assignment import centres_of, reassigned
 from fairjax.matching.balancing import balanced
 from fairjax.matching.bisection import first_cells, nearest_centres
 from fairjax.matching.donors import donors_of
 from fairjax.matching.embedding import Column, Estimate, binned, embed, joint_bins, steered
 from fairjax.matching.shapes import cell_shapes
-from fairjax.matching.transport import centres_of, reassigned
 from fairjax.messages import Kind, Note
 
 MIN_CELL = 10

@@ -13,8 +13,8 @@ EXAMPLES = 5
 INTRODUCTION = (
     "The release has {rows:,} rows, one for each row of the owner's table, but only {distinct:,} different ones. "
     "People who resemble one another were put into cells of {min_cell:,} or more, each with the groups in nearly the "
-    "table's own proportions, and everybody in a cell was given the same real row. So a value may be a neighbour's, and "
-    "standard errors that treat the rows as independent are too small."
+    "table's own proportions, and everybody in a cell was given the same real row. So a value may be a neighbour's, "
+    "and standard errors that treat the rows as independent are too small."
 )
 BANDS = (
     "*Moved* is the share of values that are no longer in their own band: their category or, for a number with more "

@@ -235,7 +235,7 @@ def test_a_table_that_is_too_uneven_or_too_small_is_refused_and_nothing_is_writt
     for table, options, advice in (
         (TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 2, "other")), "", "Merging 'sex=other', 'sex=female' into"),
         (TABLE[:100], "--min-cell 40", "Smaller cells would work, with --min-cell"),
-        (TABLE[:12], "", "at least 30 are needed"),
+        (TABLE[:12], "", "people in the same proportions would work"),
     ):
         table.to_csv(tmp_path / "t.csv", index=False)
         assert advice in cli("release", tmp_path / "t.csv", ROLES, options, "--out", tmp_path / "out", status=3).err

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from fairjax.certificate.walk import Budget
 from fairjax.errors import BudgetError
-from fairjax.matching import bisection, donors, embedding, fidelity, nearness, transport
+from fairjax.matching import assignment, bisection, donors, embedding, fidelity, nearness
 from fairjax.matching.embedding import Column, Estimate
 from fairjax.matching.matcher import Population, match
 
@@ -168,7 +168,7 @@ def test_a_transport_solve_is_nearly_the_exact_assignment():
     points, centres, own = rng.normal(size=(200, 3)), rng.normal(size=(40, 3)) + 1, np.arange(200) % 40
     costs = cdist(points, centres, "sqeuclidean")
     best, start = costs[:, own][linear_sum_assignment(costs[:, own])].sum(), costs[np.arange(200), own].sum()
-    found = transport._transported(*nearness.offers(points, centres, own, np.ones(200)))
+    found = assignment._transported(*nearness.offers(points, centres, own, np.ones(200)))
     assert np.array_equal(np.bincount(found), np.bincount(own))
     assert costs[np.arange(200), found].sum() < 1.03 * best < 0.8 * start
 
