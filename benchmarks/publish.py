@@ -7,12 +7,13 @@ from benchmarks import results, tables
 from benchmarks.results import Results
 
 MARKED = re.compile(r"(<!-- table: (?P<name>[\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-SOURCES = ("levels", "classes", "erase", "quality", "peers", "job", "speed", "kernels", "scale")
+SOURCES = ("levels", "classes", "erase", "quality", "peers", "job", "speed", "kernels", "boosting", "scale")
 TABLES = {
     "speed": ("speed", tables.speed),
     "forms": ("speed", tables.forms),
     "rate": ("speed", tables.rate),
     "kernels": ("kernels", tables.kernel_gains),
+    "boosting": ("boosting", tables.boosting),
     "job": ("job", tables.job),
     "job-costs": ("job", tables.job_costs),
     "scale": ("scale", tables.scale),

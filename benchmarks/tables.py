@@ -98,6 +98,19 @@ def kernel_gains(saved: Results) -> str:
     return markdown(("Piece", "Sweep", "An epoch with it", "With plain JAX", "Ratio"), rows)
 
 
+def boosting(saved: Results) -> str:
+    libraries = ("fairjax", "LightGBM", "scikit-learn")
+    rows = [
+        (
+            f"{name}, {entry['rows']:,} by {entry['columns']}",
+            *(f"{shown(entry[f'{library} seconds'], ' s')}, {entry[f'{library} loss']:.4f}" for library in libraries),
+        )
+        for name in saved.entries
+        if (entry := saved.get(name))
+    ]
+    return markdown(("Table", *libraries), rows)
+
+
 def _rivals(fastest_first: list[str]) -> dict[str, str]:
     """The forms that get a row, each under the first of these descriptions that fits it."""
     candidates = {

@@ -13,7 +13,7 @@ from fairjax.estimates.trees import MOST_LEAVES, Trees
 BINS = (32, 256)  # the fewest and most that a column may have
 ALL_BINS = 4096
 EDGE_ROWS = 50_000
-DRAWN_ROWS, DRAWN_SHARE = 5_000, 0.4  # a tree is grown on about so many rows, or on this share if that is more
+DRAWN_ROWS, DRAWN_SHARE = 5_000, 0.4
 COLUMN_SHARE = 0.5  # that compete for a split
 PRIOR = 1.0  # the curvature that shrinks a leaf's value
 LIGHTEST = 0.5  # the least curvature in a leaf
@@ -21,7 +21,10 @@ VALUE_CURVATURE = 0.1  # of a real value's loss, so that a row weighs about as m
 
 
 class Recipe(NamedTuple):
-    """Boosting ends after `trees`, or when `patience` of them in a row have gained no more than `tolerance`."""
+    """Boosting ends after `trees`, or when `patience` of them in a row have gained no more than `tolerance`.
+
+    A tree is grown on about `drawn` rows, or on DRAWN_SHARE of them if that is more.
+    """
 
     binary: bool
     start: float
@@ -31,6 +34,7 @@ class Recipe(NamedTuple):
     patience: int
     tolerance: float
     seed: int
+    drawn: int = DRAWN_ROWS
 
 
 class Bins:
@@ -82,7 +86,8 @@ def boost(x: np.ndarray, values: np.ndarray, weights: np.ndarray, stopping: np.n
     values, learning, checked = values.astype(np.float32), np.float32(weights * ~stopping), np.flatnonzero(stopping)
     table, splits, losses = np.zeros((recipe.trees, MOST_LEAVES), np.float32), [], []
     for tree, steps in enumerate(table):
-        cuts, leaves = _grown(bins, *_drawn(learning * _slopes(scores, values, recipe.binary), rng), recipe.leaves, rng)
+        drawn = _drawn(learning * _slopes(scores, values, recipe.binary), recipe.drawn, rng)
+        cuts, leaves = _grown(bins, *drawn, recipe.leaves, rng)
         steps[: len(leaves)] = [recipe.rate * leaf.value for leaf in leaves]
         scores += steps.take(sum(leaf.rows * np.uint8(place) for place, leaf in enumerate(leaves)))
         splits += [(tree, cut, _survivors(split, leaves)) for split, cut in enumerate(cuts)]
@@ -106,10 +111,10 @@ def _slopes(scores: np.ndarray, values: np.ndarray, binary: bool) -> np.ndarray:
     return chances - values + 1j * (chances * (1 - chances))
 
 
-def _drawn(slopes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _drawn(slopes: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A mask of rows, each drawn with a chance that follows its slopes, and the slopes over that chance."""
     sizes = np.abs(slopes) + 1e-12
-    chances = np.minimum(sizes * (max(DRAWN_ROWS, DRAWN_SHARE * len(sizes)) / sizes.sum()), 1)
+    chances = np.minimum(sizes * (max(count, DRAWN_SHARE * len(sizes)) / sizes.sum()), 1)
     return rng.random(len(sizes), np.float32) < chances, (slopes * (1 / chances)).astype(complex)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from fairjax.base import Layout
 from fairjax.cores import workers
-from fairjax.estimates.boosting import Recipe, boost, loss
+from fairjax.estimates.boosting import DRAWN_ROWS, Recipe, boost, loss
 from fairjax.estimates.scoring import CLIP, Estimates, Fold, Models, blend, log_odds
 from fairjax.estimates.trees import MOST_LEAVES, Trees
 from fairjax.sample import Sample
@@ -29,6 +29,7 @@ MOST_TREES = 1500  # in a fold, over all the scores
 ROUGH_ROWS = 10_000  # of each answer, that the trees of a rough estimate get, or a fifth of the rows if that is more
 PRIOR_ROWS = 20  # a category's mean is shrunk as if it had this many more average rows
 FEW_LEVELS = 64  # with more categories than this, a row must not count towards its own category's mean
+MANY_COLUMNS = 50
 FEWEST_ROWS = 40
 
 
@@ -182,6 +183,8 @@ def _boosted(x: np.ndarray, values: np.ndarray, weights: np.ndarray, question: Q
     if binary and _too_rare(values[used[~stopping]]):
         return Trees.constant(_constant(values, weights, binary))
     pace = float(np.clip(len(rows) ** 0.5 / 800, 0.12, 0.22))  # many rows bear longer steps, and so need fewer trees
+    # Among many columns, one splits a small draw of rows well by chance. On an embedding the trees matter less.
+    crowded = MANY_COLUMNS < len(columns) == x.shape[1] and not question.rough
     recipe = Recipe(
         binary=binary,
         start=_constant(values[used], weights[used], binary),
@@ -191,6 +194,7 @@ def _boosted(x: np.ndarray, values: np.ndarray, weights: np.ndarray, question: Q
         patience=4 if question.rough else 8,
         tolerance=2e-4 if question.rough else 0.0,
         seed=effort.seed,
+        drawn=DRAWN_ROWS * (2 if crowded else 1),
     )
     trees = boost(x[np.ix_(used, columns)], values[used], weights[used], stopping, recipe)
     trees.leaves[0] += shift
