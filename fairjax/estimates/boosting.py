@@ -1,7 +1,7 @@
 """Gradient boosting on histograms, straight into the arrays that a model file holds.
 
 scikit-learn's boosted trees can be read only through private attributes, and XGBoost and LightGBM need a system
-library on macOS. The slope and the curvature of the loss travel as one complex number, so that one pass sums both.
+library on macOS. The loss's gradient and Hessian travel as one complex number, so that one pass sums both.
 """
 
 from typing import NamedTuple
@@ -15,9 +15,9 @@ ALL_BINS = 4096
 EDGE_ROWS = 50_000
 DRAWN_ROWS, DRAWN_SHARE = 5_000, 0.4
 COLUMN_SHARE = 0.5  # that compete for a split
-PRIOR = 1.0  # the curvature that shrinks a leaf's value
-LIGHTEST = 0.5  # the least curvature in a leaf
-VALUE_CURVATURE = 0.1  # of a real value's loss, so that a row weighs about as much as one with a class
+PRIOR = 1.0  # the Hessian that shrinks a leaf's value
+LIGHTEST = 0.5  # the least Hessian in a leaf
+VALUE_HESSIAN = 0.1  # of a real value's loss, so that a row weighs about as much as one with a class
 
 
 class Recipe(NamedTuple):
@@ -50,10 +50,10 @@ class Bins:
         self.by_column = np.array(found, np.int32)
         self.by_row = np.stack(found, axis=1)
 
-    def sums_below(self, rows: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """For each bin, the sum of `slopes` over the rows of a mask that lie in it or below it in its column."""
+    def sums_below(self, rows: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+        """For each bin, the sum of `derivatives` over the rows of a mask that lie in it or below it in its column."""
         rows, sums = rows.nonzero()[0], np.zeros(len(self.top), complex)
-        np.add.at(sums, self.by_row.take(rows, axis=0).ravel(), slopes.take(rows).repeat(len(self.first)))
+        np.add.at(sums, self.by_row.take(rows, axis=0).ravel(), derivatives.take(rows).repeat(len(self.first)))
         sums[self.first[1:]] -= np.add.reduceat(sums, self.first)[:-1]
         return sums.cumsum()
 
@@ -70,8 +70,8 @@ class Leaf(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray, sums: np.ndarray, left_of: tuple[int, ...], allowed: np.ndarray) -> "Leaf":
         rest = sums[-1] - sums
-        merits = sums.real**2 / (sums.imag + PRIOR) + rest.real**2 / (rest.imag + PRIOR)
-        gains = (merits - merits[-1]) * (allowed & (np.minimum(sums.imag, rest.imag) >= LIGHTEST))
+        objective = sums.real**2 / (sums.imag + PRIOR) + rest.real**2 / (rest.imag + PRIOR)
+        gains = (objective - objective[-1]) * (allowed & (np.minimum(sums.imag, rest.imag) >= LIGHTEST))
         cut = int(gains.argmax())
         return cls(rows, sums, left_of, gains[cut], cut)
 
@@ -86,7 +86,7 @@ def boost(x: np.ndarray, values: np.ndarray, weights: np.ndarray, stopping: np.n
     values, learning, checked = values.astype(np.float32), np.float32(weights * ~stopping), np.flatnonzero(stopping)
     table, splits, losses = np.zeros((recipe.trees, MOST_LEAVES), np.float32), [], []
     for tree, steps in enumerate(table):
-        drawn = _drawn(learning * _slopes(scores, values, recipe.binary), recipe.drawn, rng)
+        drawn = _drawn(learning * _derivatives(scores, values, recipe.binary), recipe.drawn, rng)
         cuts, leaves = _grown(bins, *drawn, recipe.leaves, rng)
         steps[: len(leaves)] = [recipe.rate * leaf.value for leaf in leaves]
         scores += steps.take(sum(leaf.rows * np.uint8(place) for place, leaf in enumerate(leaves)))
@@ -104,28 +104,28 @@ def loss(scores: np.ndarray, values: np.ndarray, binary: bool) -> np.ndarray:
     return np.logaddexp(0, scores) - values * scores if binary else (scores - values) ** 2 / 2
 
 
-def _slopes(scores: np.ndarray, values: np.ndarray, binary: bool) -> np.ndarray:
+def _derivatives(scores: np.ndarray, values: np.ndarray, binary: bool) -> np.ndarray:
     if not binary:
-        return VALUE_CURVATURE * (scores - values + 1j)
+        return VALUE_HESSIAN * (scores - values + 1j)
     chances = (1 + np.tanh(scores / 2)) / 2
     return chances - values + 1j * (chances * (1 - chances))
 
 
-def _drawn(slopes: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of rows, each drawn with a chance that follows its slopes, and the slopes over that chance."""
-    sizes = np.abs(slopes) + 1e-12
+def _drawn(derivatives: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of rows, each drawn with a chance that follows its derivatives, and those over that chance."""
+    sizes = np.abs(derivatives) + 1e-12
     chances = np.minimum(sizes * (max(count, DRAWN_SHARE * len(sizes)) / sizes.sum()), 1)
-    return rng.random(len(sizes), np.float32) < chances, (slopes * (1 / chances)).astype(complex)
+    return rng.random(len(sizes), np.float32) < chances, (derivatives * (1 / chances)).astype(complex)
 
 
 def _grown(
-    bins: Bins, drawn: np.ndarray, slopes: np.ndarray, most: int, rng: np.random.Generator
+    bins: Bins, drawn: np.ndarray, derivatives: np.ndarray, most: int, rng: np.random.Generator
 ) -> tuple[list[int], list[Leaf]]:
     """One tree, best split first: the bin of each split, and the leaves from the left."""
     ranks = rng.random((2 * most, len(bins.first))).argsort(axis=1)
     allowed = iter((ranks < COLUMN_SHARE * len(bins.first)).take(bins.column, axis=1))
     cuts: list[int] = []
-    leaves = [Leaf.of(np.ones_like(drawn), bins.sums_below(drawn, slopes), (), next(allowed))]
+    leaves = [Leaf.of(np.ones_like(drawn), bins.sums_below(drawn, derivatives), (), next(allowed))]
     while len(leaves) < most:
         place = max(range(len(leaves)), key=lambda place: leaves[place].gain)
         rows, sums, left_of, gain, cut = leaves[place]
@@ -133,9 +133,9 @@ def _grown(
             break
         left = rows & (bins.by_column[bins.column[cut]] <= cut)
         if sums[cut].imag < sums[-1].imag / 2:  # only the lighter side is counted
-            left_sums = bins.sums_below(left & drawn, slopes)
+            left_sums = bins.sums_below(left & drawn, derivatives)
         else:
-            left_sums = sums - bins.sums_below((rows ^ left) & drawn, slopes)
+            left_sums = sums - bins.sums_below((rows ^ left) & drawn, derivatives)
         leaves[place : place + 1] = [
             Leaf.of(left, left_sums, (*left_of, len(cuts)), next(allowed)),
             Leaf.of(rows ^ left, sums - left_sums, left_of, next(allowed)),

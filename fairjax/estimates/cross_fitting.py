@@ -151,8 +151,8 @@ def _softmax_weights(x: np.ndarray, coded: np.ndarray, labels: np.ndarray, weigh
         error = np.exp(logs)
         error[own] -= 1
         error *= weights.astype(np.float32)
-        slope = np.hstack([error @ numbers, (error[:, None, :] @ coded)[:, 0], error.sum(axis=1, keepdims=True)])
-        return (ridge * every**2).sum() / 2 - weights @ logs[own], (slope + ridge * every).ravel()
+        gradient = np.hstack([error @ numbers, (error[:, None, :] @ coded)[:, 0], error.sum(axis=1, keepdims=True)])
+        return (ridge * every**2).sum() / 2 - weights @ logs[own], (gradient + ridge * every).ravel()
 
     first = np.zeros((len(coded), x.shape[1] + 1))
     first[:, -1] = np.log(np.bincount(labels, weights, len(coded)) + 0.5)

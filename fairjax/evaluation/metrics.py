@@ -110,9 +110,14 @@ def auc(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray | Non
     """The area under the ROC curve; for more than two classes, its mean over each class against the rest."""
     from sklearn.metrics import roc_auc_score  # slow to import, and not needed to release
 
-    present = np.unique(target if weights is None else target[weights > 0])
-    labels = [] if len(present) < 2 else [1] if probabilities.shape[1] == 2 else present
-    areas = [roc_auc_score(target == label, probabilities[:, label], sample_weight=weights) for label in labels]
+    weights, areas = np.ones(len(target)) if weights is None else weights, []
+    for label in range(probabilities.shape[1] == 2, probabilities.shape[1]):
+        # Rows of equal score and class go in as one, which is far quicker for levels.
+        rank = np.unique(probabilities[:, label], return_inverse=True)[1]
+        totals = np.bincount(2 * rank + (target == label), weights)
+        found = np.flatnonzero(totals)
+        if len(found) and np.ptp(found % 2):
+            areas.append(roc_auc_score(found % 2, found // 2, sample_weight=totals[found]))
     return float(np.mean(areas)) if areas else np.nan
 
 
