@@ -1,5 +1,6 @@
 """`FairEncoder`, the scikit-learn face of the workflow."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -42,6 +43,7 @@ PLANNED = (
 )
 DIRECTIONS = ("increasing", "decreasing")
 SETTINGS = ("given", "person", "weight", "id", "positive", "target_type", "distinct_people", "hidden", "method_options")
+APART = ("score", "select")  # parameters whose names are those of methods, in scikit-learn or here
 FITTED = ("_model", "point_", "curve_", "n_features_in_", "feature_names_in_")
 FORGOTTEN = (
     "FairEncoder needs sensitive_features: call fit(X, y, sensitive_features=s). In a Pipeline or a search, pass "
@@ -83,6 +85,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         distinct_people: your word that rows which look like copies are different people.
         hidden: the widths of the method's hidden layers.
         method_options: further options of the method's function in `fairjax.methods`.
+        score: the column of X that holds your own model's score, which is then repaired into levels.
+        select: with a score, the share of people to select. These two are in `get_params`, but are no attributes.
         increasing, decreasing: the columns whose points on a scorecard may only rise, or only fall, with their value.
 
     Attributes:
@@ -121,6 +125,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         method_options: Mapping[str, Any] | None = None,
         increasing: Sequence[str] | None = None,
         decreasing: Sequence[str] | None = None,
+        score: str | None = None,
+        select: float | None = None,
     ) -> None:
         self.max_gap = max_gap
         self.method = method
@@ -144,6 +150,22 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         self.method_options = method_options
         self.increasing = increasing
         self.decreasing = decreasing
+        self._apart: dict[str, Any] = {"score": score, "select": select}
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return [name for name in super()._get_param_names() if name not in APART]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        own = inspect.signature(type(self)).parameters
+        return dict(super().get_params(deep)) | {name: value for name, value in self._apart.items() if name in own}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        self._apart = self._apart | {name: params.pop(name) for name in APART if name in params}
+        super().set_params(**params)
+        return self
 
     def fit(
         self, X: Any, y: Any = None, *, sensitive_features: Any = None, sample_weight: Any = None, test: Any = None
@@ -172,6 +194,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
             task = replace(
                 task,
                 **{name: getattr(self, name) for name in ("given", "person", "target_type")},
+                score=plan.score,
                 weight=self.weight or task.weight,
                 positive=None if self.positive is None else label(self.positive),
                 drop=() if self.id is None else (self.id,),
@@ -281,7 +304,7 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         super().__setstate__(vars(FairEncoder()) | state)
 
     def _plan(self) -> Plan:
-        options = {name: getattr(self, name) for name in (*PLANNED, *DIRECTIONS)}
+        options = {name: getattr(self, name) for name in (*PLANNED, *DIRECTIONS)} | self._apart
         options = {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
         state = self.random_state
         seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
@@ -299,7 +322,7 @@ def load(path: str | os.PathLike[str], method: Method | None = None) -> FairEnco
     A file cannot hold code, so one that was fitted with a `Method` of your own needs that `method` again.
     """
     model = Model.load(path, method)
-    settings: dict[str, Any] = {name: model.plan[name] for name in PLANNED} | model.settings
+    settings: dict[str, Any] = {name: model.plan.get(name) for name in (*PLANNED, *APART)} | model.settings
     settings |= {name: model.plan.get(name) or None for name in DIRECTIONS}
     settings["method"] = model.encoder.own or settings["method"]
     encoder = FairEncoder(**settings, random_state=model.plan["seed"])

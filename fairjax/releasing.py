@@ -52,6 +52,8 @@ def release_table(
     points: int | None = None,
     epochs: int | None = None,
     seed: int = 0,
+    score: str | None = None,
+    select: float | None = None,
 ) -> ReleasedTable:
     """Release a table whole, or as a few ordered levels for each target, with the gap counted on these very rows.
 
@@ -69,6 +71,8 @@ def release_table(
             levels=levels,
             min_ratio=min_ratio,
             read_group=read_group,
+            score=score,
+            select=select,
         )
         written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
         table = tidy_frame(written, "the table")
@@ -85,6 +89,7 @@ def release_table(
             given=given,
             person=person,
             weight=weight,
+            score=score,
         )
         kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in _listed(keep)))]
         origin = Origin(table.source, conventions=table.conventions)

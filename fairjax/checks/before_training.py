@@ -1,6 +1,7 @@
 """Every check of a table that is made before training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fairjax.checks import guards
 from fairjax.checks.codes import integer_codes
@@ -8,6 +9,7 @@ from fairjax.checks.copies import copies_among
 from fairjax.checks.group_columns import group_columns
 from fairjax.checks.survey_weights import survey_weights
 from fairjax.columns.preparing import Splits
+from fairjax.columns.schema import Schema
 from fairjax.messages import Note
 
 
@@ -20,6 +22,8 @@ def table_notes(data: Splits, *, distinct_people: bool = False) -> Iterator[Note
         if data.train.persons is None:
             yield from guards.repeated_ids(data.left_out)
     schema, sample = data.coding.schema, guards.sample_of(data.train)
+    if data.coding.roles.score:  # it is meant to tell the target, and the other columns are not asked to
+        schema, sample = Schema(schema.features[:-1]), replace(sample, x=sample.x[:, :-1], outcomes=())
     yield from guards.giveaways(schema, sample)
     yield from group_columns(data.coding, data.train)
     yield from integer_codes(schema, sample)

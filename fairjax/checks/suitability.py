@@ -46,7 +46,7 @@ def check_method(plan: Plan, layout: Layout | None) -> None:
             f"the method {plan.name} reads tables, and these rows are images. "
             f"Add {option.method:cfb}, or any that reads images: {names_where(lambda entry: entry.reads_images)}."
         )
-    if not plan.use_target and plan.entry.needs_target:
+    if not (plan.use_target or plan.score) and plan.entry.needs_target:
         raise InputError(
             f"the method {plan.name} needs a target to train on. "
             f"Give one, or use a method that needs none: {names_where(lambda entry: not entry.needs_target)}."
@@ -62,5 +62,5 @@ def unreachable_budget(plan: Plan) -> Iterator[Note]:
 def slow_start(plan: Plan, layout: Layout | None) -> Iterator[Note]:
     """A network compiles a piece for each categorical column, unless it reads only estimates."""
     columns = len(layout.categories) if layout else 0
-    if columns > MANY_CATEGORICAL and not (plan.entry.on_estimates is not None and plan.use_target):
+    if columns > MANY_CATEGORICAL and not (plan.entry.on_estimates is not None and (plan.use_target or plan.score)):
         yield SLOW_START(columns=columns)

@@ -127,6 +127,8 @@ def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
 
     add = training.add_argument
     add("--levels", type=int, metavar="K", help="give each row one of K ordered bands (2 to 64), without noise")
+    add("--score", metavar="COL", help="repair your own model's score, in place of learning the target")
+    add("--select", type=float, metavar="SHARE", help="with a score, the share of people to select, such as 0.2")
     add("--read-group", action="store_true", help="let the encoder read the group, which is unlawful in some settings")
     add("--epochs", type=int, metavar="N", help="passes over the training rows; levels take at least 300")
     add("--seed", type=int, default=0, metavar="N", help="of the split and the training, never of a release's noise")

@@ -27,7 +27,7 @@ def print_run(run: Run, *, verbose: bool) -> None:
         about = f" ({'; '.join(gists)})" if gists else ""
         say(f"Check this first: {count(len(run.doubts), 'warning')} above may void this result{about}.")
     if run.usable and run.shown:
-        say(f"Cost: {cost(run.shown, run.raw_figures)}")
+        say(f"Cost: {run.repair or cost(run.shown, run.raw_figures)}")
     if run.changes:
         say(f"Cost: {run.changes.cost}")
     say(*(f"Caution: {caution}" for caution in run.cautions))

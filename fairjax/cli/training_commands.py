@@ -120,7 +120,7 @@ def _task(arguments: Namespace) -> Task:
 
 
 def _plan(arguments: Namespace) -> Plan:
-    targeted = bool(arguments.target or arguments.dataset or getattr(arguments, "score", None))
+    targeted = bool(arguments.target or arguments.dataset or arguments.score)
     return Plan(**given(arguments, Plan), use_target=targeted and not arguments.no_target)
 
 

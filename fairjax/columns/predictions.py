@@ -11,7 +11,7 @@ from fairjax.columns.roles import Rows
 from fairjax.columns.specs import Classes, parse_spec
 from fairjax.columns.values import column_of, label, numbers_of
 from fairjax.errors import InputError
-from fairjax.messages import Kind, Note, listing, option, quote
+from fairjax.messages import Kind, Note, count, listing, option, quote
 
 GUESSED_SELECTED = Kind(
     "guessed-selected", "Took {label} in {name} to mean selected, because it sorts last. If not, give {advice}."
@@ -90,6 +90,16 @@ def scores_in(column: pd.Series, source: str, weights: np.ndarray | None = None)
         found = f"the single value {label(values[0])}" if len(values) else "no values"
         raise InputError(f"the score {quote(column.name)} of {source} has {found}, so it ranks nobody.")
     return score
+
+
+def require_scores(table: Rows, name: str) -> None:
+    """Refuse a row without a score, for which any level would be made up."""
+    column = column_of(table.frame, name, table.source)
+    if (missing := np.flatnonzero(np.isnan(numbers_of(column, table.source)))).size:
+        raise InputError(
+            f"the score {quote(name)} is missing or infinite in {count(missing.size, 'row')} of {table.source}, first "
+            f"in row {missing[0] + 1 + getattr(column.index, 'start', 0):,}. Score those rows, or leave them out."
+        )
 
 
 def _lacking(name: str, known: np.ndarray) -> Iterator[Note]:

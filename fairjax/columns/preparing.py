@@ -10,6 +10,7 @@ from fairjax.base import Batch, Layout
 from fairjax.columns.coding import Coding
 from fairjax.columns.division import Division, Part, divide
 from fairjax.columns.originals import Original
+from fairjax.columns.predictions import require_scores, scores_in
 from fairjax.columns.roles import Roles, Rows, Task
 from fairjax.columns.scaling import moments, special_codes
 from fairjax.columns.schema import Schema
@@ -84,6 +85,13 @@ def encoded(division: Division) -> Splits:
         numbers=task.all_numbers,
         cuts=task.with_cuts,
     )
+    if task.score is not None:
+        for part in parts:
+            require_scores(part.table, task.score)
+        scores_in(frame[task.score].iloc[positions], source)
+        schema = Schema(
+            schema.features + Schema.fit(frame, [task.score], source, rows=positions, numbers=True).features
+        )
     scalings = [(0.0, 1.0) if o.classes else moments(o.values[o.known]) for o in train.outcomes]
 
     def encode(part: Part) -> Sample:
@@ -107,6 +115,7 @@ def _special_codes(train: Part, coding: Coding, linear: bool) -> Iterator[Note]:
     (frame, source), features = train.table, coding.schema.features
     harmed = {f.column: linear for f in features if f.kind == "number" and (linear or f.knots)}
     harmed |= {target.column: True for target in coding.roles.targets if target.classes is None}
+    harmed |= {coding.roles.score: True} if coding.roles.score else {}
     found = {}
     for name, harms in harmed.items():
         values = numbers_of(frame[name].iloc[train.positions], source)
@@ -132,7 +141,9 @@ def choose_features(table: Rows, task: Task, roles: Roles, rows: np.ndarray) -> 
             raise InputError(
                 f"column {quote(name)} is {taken[name]}, so it cannot be a feature. Take it out of {option.features}."
             )
-    wanted = [name for name in dict.fromkeys(task.features or table.frame) if name not in (*taken, *task.drop)]
+    wanted = [
+        name for name in dict.fromkeys(task.features or table.frame) if name not in (*taken, *task.drop, task.score)
+    ]
     if len(wanted) > MOST_FEATURES:
         raise InputError(
             f"{table.source} has {len(wanted):,} feature columns, and the limit is {MOST_FEATURES:,}. "
@@ -142,7 +153,7 @@ def choose_features(table: Rows, task: Task, roles: Roles, rows: np.ndarray) -> 
     reasons = {name: reason_to_leave_out(table.frame[name].iloc[rows], asked_for=name in asked) for name in wanted}
     harmless = Uninformative if task.all_numbers else ()  # such a method gives its columns back
     left_out = {name: reason for name, reason in reasons.items() if reason and not isinstance(reason, harmless)}
-    if len(left_out) == len(wanted):
+    if len(left_out) == len(wanted) and task.score is None:
         why = "".join(f" Column {quote(name)} is left out because {r}." for name, r in [*left_out.items()][:3])
         raise NothingToLearnError(f"{table.source} has no column to learn from besides the groups and the target.{why}")
     return [name for name in wanted if name not in left_out], left_out

@@ -33,6 +33,7 @@ class Task:
     Attributes:
         keep_sensitive: leave the sensitive columns among the features.
         all_numbers: make each feature one standardised number, even a constant one, with no knots and no flag.
+        score: the user's own model's output, which becomes the last feature.
         with_cuts: give each number and date the cuts of a scorecard.
     """
 
@@ -49,6 +50,7 @@ class Task:
     weight: str | None = None
     all_numbers: bool = False
     with_cuts: bool = False
+    score: str | None = None
 
     def __post_init__(self) -> None:
         if not self.sensitive:
@@ -71,20 +73,21 @@ class Task:
             role: tuple(name_in(table.frame, name, table.source) for name in getattr(self, role))
             for role in ("features", "drop", "categorical")
         }
-        single = {role: name for role in ("person", "weight") if (name := getattr(self, role)) is not None}
+        single = {role: name for role in ("person", "weight", "score") if (name := getattr(self, role)) is not None}
         lists |= {role: name_in(table.frame, name, table.source) for role, name in single.items()}
         return replace(self, **lists)
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that are not features, fitted to a table. The `given` column is a feature as well."""
+    """The columns that are not features, fitted to a table. `given` and `score` are features as well."""
 
     groups: Groups
     targets: tuple[Target, ...] = ()
     given: Classes | None = None
     person: str | None = None
     weight: str | None = None
+    score: str | None = None
 
     @classmethod
     def fit(cls, table: Rows, task: Task) -> "Roles":
@@ -92,9 +95,9 @@ class Roles:
         specs = [parse_spec(text, frame, source) for text in task.sensitive]
         groups = Groups.fit(specs, frame, source, task.categorical)
         targets = _targets(table, task, groups, weighted_rows(table, task))
-        roles = cls(groups, targets, _given(table, task), task.person, task.weight)
+        roles = cls(groups, targets, _given(table, task), task.person, task.weight, task.score)
         seen: dict[str, str] = {}
-        for name, role in roles._assigned():
+        for name, role in (*roles._assigned(), *([(task.score, "the score")] if task.score else [])):
             if seen.setdefault(name, role) != role:
                 raise InputError(f"column {quote(name)} cannot be both {role} and {seen[name]}. Choose another.")
         return roles
@@ -147,13 +150,15 @@ class Roles:
             "given": self.given and self.given.to_dict(),
             "person": self.person,
             "weight": self.weight,
+            "score": self.score,
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Roles":
         targets, given = tuple(map(Target.from_dict, saved["targets"])), saved["given"]
         groups = Groups.from_dict(saved["groups"])
-        return cls(groups, targets, given and Classes.from_dict(given), saved["person"], saved["weight"])
+        named = saved["person"], saved["weight"], saved.get("score")
+        return cls(groups, targets, given and Classes.from_dict(given), *named)
 
 
 def weighted_rows(table: Rows, task: Task) -> np.ndarray:

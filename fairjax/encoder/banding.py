@@ -127,11 +127,12 @@ def holding_share(plan: Plan, rule: Rule, rows: Sample, *, recut: bool) -> Rule:
     rules = np.stack([*map(counter.selecting, rules)]) if recut else rules
     misses = np.array([*map(counter.selected, rules)]) - plan.select
     if not len(holding := np.flatnonzero(np.abs(misses) <= SHARE_SLACK)):
-        nearest = round(float(plan.select + misses[np.abs(misses).argmin()]), 3)
+        nearest = plan.select + misses[np.abs(misses).argmin()]
         raise BudgetError(
             f"cannot select {plan.select:.1%} to half a point: too many people are tied in the score "
             f"{quote(plan.score)} and in {'their group' if plan.read_group else 'the estimate of their group'}. "
-            f"The nearest share is {option.select(nearest)}, or bring a finer score."
+            f"The nearest share is {nearest:.1%}. "
+            f"Bring a finer score, or give {option.levels(2)} without {option.select}."
         )
     rule = _with_weights(rule, rules)
     return replace(rule, curve=rule.curve.take(holding))

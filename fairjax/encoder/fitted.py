@@ -10,6 +10,7 @@ from fairjax.encoder.bins import Binning
 from fairjax.encoder.rule import OwnRule, Rule
 from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View
+from fairjax.estimates.given_score import GivenScore
 from fairjax.estimates.scoring import Estimates
 from fairjax.sample import Sample
 from fairjax.training import mean_terms
@@ -33,7 +34,12 @@ class Stage(Protocol):
     def from_dict(cls, saved: dict[str, Any]) -> Self: ...
 
 
-STAGES: dict[str, type[Stage]] = {"trees": Estimates, "view": View, "bins": Binning}  # by their names in a model file
+STAGES: dict[str, type[Stage]] = {
+    "trees": Estimates,
+    "score": GivenScore,
+    "view": View,
+    "bins": Binning,
+}  # by their names in a model file
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from fairjax.encoder.card_fitting import fit_card
 from fairjax.encoder.fitted import Encoder, Stage
 from fairjax.encoder.numbering import renumbered
 from fairjax.encoder.plan import Plan
+from fairjax.encoder.repair import fit_repair
 from fairjax.encoder.rule import OwnRule, Rule
 from fairjax.encoder.sweeps import Sweeps
 from fairjax.encoder.training_rows import described, resampled
@@ -49,6 +50,8 @@ def fit(
     sweeps = Sweeps.open(plan, (rows, steering), progress, checkpoint, resume)
     if plan.entry.reads_bins and schema:
         return fit_card(sweeps, schema, rows, held_out)
+    if plan.score and layout:
+        return fit_repair(sweeps, layout, rows, (steering, held_out))
     stages, seen, expected = _fit_stages(plan, layout, rows)
     if plan.entry.output == "levels":
         return _in_order(Encoder(stages, banding.for_new_people(sweeps, seen, held_out)), seen)
@@ -65,6 +68,8 @@ def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bo
         x[~weightless], x[weightless] = fitted.x, encoder.inputs(rows.take(weightless)).x
         return encoder, replace(rows, x=x).batch()
     rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights.mean())
+    if plan.score and layout:
+        return fit_repair(Sweeps(plan, progress), layout, rows)
     stages, seen, _ = _fit_stages(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
     return _in_order(Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen)
 
@@ -83,7 +88,7 @@ def _check(plan: Plan, layout: Layout | None, rows: Sample) -> None:
     if np.count_nonzero(rows.counts(plan.criterion).sum(axis=0)) < 2:
         raise InputError(f"the rows that the criterion {plan.criterion!r} compares hold fewer than two groups.")
     if plan.entry.output == "levels":
-        if layout is None or not (plan.use_target and rows.outcomes):
+        if layout is None or not (plan.score or (plan.use_target and rows.outcomes)):
             raise InputError("levels are bands of a target that is estimated from a table's columns: give both.")
         banding.check_cells(plan, rows)
     elif len(rows.outcomes) > 1 and plan.use_target and plan.entry.needs_target:

@@ -17,6 +17,8 @@ from fairjax.certificate.outputs import Output, output_of
 from fairjax.certificate.walk import Budget
 from fairjax.columns.coding import Coding, Inputs
 from fairjax.columns.fast_path import FastPath
+from fairjax.columns.predictions import require_scores
+from fairjax.columns.roles import Rows
 from fairjax.encoder import model_file
 from fairjax.encoder.fingerprint import Fingerprint
 from fairjax.encoder.fitted import Encoder
@@ -129,6 +131,8 @@ class Model:
         `x` is its features, if they are encoded already.
         """
         roles = self.columns.roles
+        if roles.score and x is None:
+            require_scores(Rows(frame, source), roles.score)
         x = self.columns.schema.encode(frame, source, rounded=not self.exact_keys) if x is None else x
         groups = roles.groups.codes(frame, source) if self.encoder.needs_group else np.full(len(x), -1)
         if self.encoder.rule.entry.reads_group and (groups < 0).any():

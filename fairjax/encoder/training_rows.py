@@ -39,7 +39,11 @@ def thinned(rows: Sample, criterion: str, most: int) -> Batch:
     edges = np.quantile(first[:, 0], np.arange(1, BANDS) / BANDS)
     band = first.argmax(axis=1) if first.shape[1] > 2 else np.searchsorted(edges, first[:, 0])
     order = np.lexsort(
-        (rows.x[np.arange(len(rows)), np.maximum(cell, 0) - strata.classes * rows.group_count], band, cell)
+        (
+            rows.x[np.arange(len(rows)), (np.maximum(cell, 0) - strata.classes * rows.group_count) % rows.x.shape[1]],
+            band,
+            cell,
+        )
     )
     parts = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1)
     sizes = np.sort([len(part) for part in parts])

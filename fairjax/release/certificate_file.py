@@ -21,7 +21,7 @@ FORMAT = 3
 MEASURED = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "flip_rate")
 OF_POINT = ("point", "method", "multiplier", "status", "sigma", "train_distance")
 # Every certificate has these keys. They are null for a release that has no model.
-ABOUT = ("held_out_rows", "target", "targets", "levels", *OF_POINT, "points", "measured", "trained_on")
+ABOUT = ("held_out_rows", "target", "targets", "score", "levels", *OF_POINT, "points", "measured", "trained_on")
 
 
 def path_beside(release: Path) -> Path:
@@ -66,7 +66,7 @@ def certificate(
 
 def about_targets(roles: Roles) -> dict[str, Any]:
     targets = [{"column": target.column, "positive": target.positive} for target in roles.targets]
-    return {"target": next(iter(targets), None), "targets": targets}
+    return {"target": next(iter(targets), None), "targets": targets, "score": roles.score}
 
 
 def about_model(model: Model, point: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from fairjax.certificate.gaussian import attacker_limit
 from fairjax.checks.subgroups import FEWEST_ROWS
 from fairjax.evaluation.verdict import gap_column
 from fairjax.messages import count
-from fairjax.report import before_after, charts, page_tables, phrases, words
+from fairjax.report import alternative_tables, before_after, charts, page_tables, phrases, words
 from fairjax.statement.scope import GROUP_USES
 from fairjax.workflow.run import Run
 
@@ -19,6 +19,7 @@ MODELS = {
     "linear": "a linear regression",
     "radial": "a linear model with smooth nonlinear terms",
     "trees": "boosted trees",
+    "score": "your score, put on the target's scale",
     "table": "a look-up table",
 }
 
@@ -55,6 +56,7 @@ def environment() -> jinja2.Environment:
     environment.globals |= {
         "version": __version__,
         "before_after": before_after,
+        "alternative_tables": alternative_tables,
         "charts": charts,
         "say": phrases,
         "tables": page_tables,

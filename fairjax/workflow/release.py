@@ -26,6 +26,7 @@ from fairjax.encoder.view import View
 from fairjax.errors import BudgetError, InputError, NothingToLearnError
 from fairjax.evaluation.assessment import InputRows, count_points
 from fairjax.evaluation.auditing import Audit, Scores, audit_rows
+from fairjax.evaluation.verdict import no_point
 from fairjax.messages import Alerts, listing, option
 from fairjax.reading import Table, notes_on
 from fairjax.release import certificate_file, folder
@@ -54,7 +55,7 @@ def release(
 
     The rows are levels, unless the `whole` table is asked for.
     """
-    if not (whole or task.targets):
+    if not (whole or task.targets or task.score):
         raise InputError(
             f"a release as levels is bands of a target, so it needs {option.target}. To release the whole table, "
             f"leave out {option.levels}, {option.points} and {option.epochs}."
@@ -64,7 +65,7 @@ def release(
         table, origin = typed, replace(origin, conventions=typed.conventions, guesses=origin.guesses and typed.guesses)
     data, alerts = _splits(Rows(table.frame, table.source), task, plan), Alerts()
     assert data.coding is not None
-    output_names(0 if whole else len(task.targets), kept)
+    output_names(0 if whole else len(task.targets) or 1, kept)
     # The statement's ledger speaks of the rows that are left out.
     notes = (note for note in data.notes if note.kind not in (NO_GROUP, NO_STRATUM))
     left_out = (note for note in guards.columns_left_out(data.left_out) if not whole or note.kind is guards.LEFT_OUT)
@@ -128,15 +129,17 @@ def _as_levels(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, kept: p
     with meanwhile(lambda: raw_attack(data, plan)) as attacked:
         encoder, inputs = fit_counted(plan, data.layout, data.train, progress=progress)
     raw, grouped = attacked.result(), data.train.grouped
-    if raw and encoder.stages and isinstance(view := encoder.stages[-1], View):
+    if raw and data.train.outcomes and encoder.stages and isinstance(view := encoder.stages[-1], View):
         # The cross-fitted estimates are a model of the raw columns for every row.
-        scores = Scores("trees", view.first_target(inputs.x[grouped]), np.arange(grouped.sum()))
+        scores = Scores(
+            "score" if plan.score else "trees", view.first_target(inputs.x[grouped]), np.arange(grouped.sum())
+        )
         raw = raw.with_scores(scores, data.train.where(grouped), plan.criteria)
     scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use, lasting(alerts.told, counted=True))
     points = count_points(points_of(encoder), scope, plan.criteria, InputRows(data.train, inputs), raw)
     run = Run.of_curve(data, plan, origin, alerts, encoder, inputs, points, raw)
-    if not (run.usable and run.model and run.shown):
-        raise run.refusal()
+    if not (run.usable and run.model and run.shown) or (plan.score and run.shown.status != "ok"):
+        raise BudgetError(no_point(run.points, plan.budget), run.table)
     alerts.tell(point_notes(run.model, run.shown.point))
     (levels,), _ = encoder.rule.apply(inputs, run.shown.point)
     return replace(run, released=released_frame(levels.astype(np.int64), kept))

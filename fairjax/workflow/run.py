@@ -29,6 +29,7 @@ from fairjax.messages import Alerts, Note
 from fairjax.sample import Sample
 from fairjax.statement import Statement
 from fairjax.statement.claim import NOT_INDEPENDENT
+from fairjax.workflow.alternatives import Alternative, alternatives, in_words
 from fairjax.workflow.cautions import cautions
 from fairjax.workflow.changes import Changes
 from fairjax.workflow.evidence import Evidence, evidence_of
@@ -156,6 +157,18 @@ class Run:
         originals = tuple(found._replace(codes=found.codes[at]) for found in data.originals)
         scores = self.raw.scores if self.raw else None
         return evidence_of(detail.uses[0], scores, self.rows, data.coding.schema, originals, self.plan.criteria)
+
+    @cached_property
+    def alternatives(self) -> list[Alternative]:
+        """If a score was repaired, each point beside it."""
+        if not (self.plan.score and self.model):
+            return []
+        return alternatives(self.model.encoder, self.points, self.rows, self.plan.seed)
+
+    @property
+    def repair(self) -> str:
+        """What the chosen point changes of a score's decisions, or nothing."""
+        return "".join(in_words(found, self.plan.score or "") for found in self.alternatives if found.point.chosen)
 
     @cached_property
     def no_benefit(self) -> str:

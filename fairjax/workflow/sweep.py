@@ -83,7 +83,7 @@ def _judge(
     scope = scope_of(data.groups, data.coding, plan.to_dict(), encoder.group_use, lasting(alerts.told))
     splits = train, _steering(encoder, estimated, train, validation), test
     points = bound_points(points_of(encoder), scope, plan.criteria, splits, raw)
-    if estimated:
+    if estimated or plan.score:
         points = _with_released_distances(points, encoder, data.train, plan.criterion)
     return Run.of_curve(data, plan, origin, alerts, encoder, seen, points, raw)
 
@@ -99,7 +99,9 @@ def _raw_columns(data: Splits, plan: Plan, encoder: Encoder, attacked: Audit | N
     if not (attacked and isinstance(view := encoder.stages[-1], View)):
         return audit_rows(data.train, data.test, data.layout, plan.criteria)
     expected = view.expected(encoder.stages[0].apply(data.test))[0][0]
-    scores = Scores("trees", expected if view.targets[0] else expected[:, 0], np.arange(len(data.test)))
+    scores = Scores(
+        "score" if plan.score else "trees", expected if view.targets[0] else expected[:, 0], np.arange(len(data.test))
+    )
     return attacked.with_scores(scores, data.test, plan.criteria)
 
 

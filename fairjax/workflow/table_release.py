@@ -54,7 +54,7 @@ class WholeTable(NamedTuple):
 
 def cell_size(task: Task, plan: Plan, whole_table: bool, min_cell: int | None) -> int | None:
     """The fewest people who share a row, if these options ask for the whole table; and otherwise None."""
-    of_levels = [name for name in ("levels", "points", "epochs") if getattr(plan, name) is not None]
+    of_levels = [name for name in ("score", "levels", "points", "epochs") if getattr(plan, name) is not None]
     if not whole_table and (task.targets or of_levels):
         if min_cell is not None:
             raise InputError(f"{option.min_cell} is for a release of the whole table: add {option.whole_table(True)}.")

@@ -1,0 +1,147 @@
+"""Repairing a score: on loans whose true chances of approval and of either sex are known."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import fairjax
+from fairjax import BudgetError, FairEncoder, InputError, release_table
+from fairjax.cli import run
+from fairjax.datasets.demo import loans
+from fairjax.encoder import banding
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
+ROLES = {"sensitive": "sex", "target": "approved", "score": "model"}
+DECISION = {"select": 0.3, "min_ratio": 0.8, "points": 3}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _short_searches():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(banding, "SEARCHES", (30, 100))
+        yield
+
+
+@pytest.fixture(scope="module")
+def people():
+    """The columns are coarse, so that many people share them all. The score is on a scale of points."""
+    frame, chance, male = loans(3000)
+    coarse = frame[["sex", "approved", "job", "contract"]].assign(income=frame["income"].round(-4))
+    return coarse.assign(model=600 + 40 * np.log(chance / (1 - chance))), chance, male
+
+
+@pytest.fixture(scope="module")
+def repaired(people, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repaired")
+    people[0].to_csv(folder / "t.csv", index=False)
+    options = "--sensitive sex --target approved --score model --select 0.3 --min-ratio 0.8 --points 3"
+    assert run(["release", str(folder / "t.csv"), *options.split(), "--out", str(folder)]) == 0
+    return folder, pd.read_csv(folder / "release.csv")["y0"]
+
+
+def ratio(selected, frame):
+    rates = pd.Series(selected).groupby(frame["sex"]).mean()
+    return rates.min() / rates.max()
+
+
+def inversions(levels, frame, same):
+    """How often the level falls as the score rises, among people who agree in these columns."""
+    ordered = frame.assign(level=levels).sort_values("model")
+    return int((ordered.groupby(same)["level"].diff() < 0).sum())
+
+
+def best_rule(chance, group, frame):
+    """The mean chance of those selected by the best rule "chance minus a multiple of the group's estimate"."""
+    rules = (lead > np.quantile(lead, 0.7) for lead in chance - np.linspace(0, 1, 201)[:, None] * group)
+    return max(chance[rule].mean() for rule in rules if ratio(rule, frame) >= 0.8)
+
+
+def test_the_share_the_ratio_and_the_order_hold_at_little_cost(people, repaired):
+    (frame, chance, male), (_, levels) = people, repaired
+    assert levels.mean() == pytest.approx(0.3, abs=0.001)
+    assert ratio(chance > np.quantile(chance, 0.7), frame) < 0.7 < 0.8 <= ratio(levels, frame)
+    assert inversions(levels, frame, ["job", "contract", "income"]) == 0 < inversions(levels, frame, ["sex"])
+    assert chance[levels == 1].mean() > best_rule(chance, male, frame) - 0.01
+
+
+def test_reading_the_group_gives_the_best_pair_of_thresholds(people):
+    frame, chance, _ = people
+    levels = release_table(frame, **ROLES, **DECISION, read_group=True).table["y0"]
+    assert (levels.mean(), inversions(levels, frame, ["sex"])) == (pytest.approx(0.3, abs=0.001), 0)
+    assert chance[levels == 1].mean() > best_rule(chance, (frame["sex"] == "male").to_numpy(), frame) - 0.002
+
+
+def test_the_report_sets_the_score_beside_the_repair(people, repaired):
+    (frame, *_), (folder, levels) = people, repaired
+    page = (
+        (folder / "report.html")
+        .read_text(encoding="utf-8")
+        .partition('id="alternatives"')[2]
+        .partition("</section>")[0]
+    )
+    before = frame["model"].rank(ascending=False) <= levels.sum()
+    accuracies = ((decided == (frame["approved"] == "yes")).mean() for decided in (before, levels))
+    assert "accuracy from {:.3f} to {:.3f}".format(*accuracies) in page
+    for _, moves in (levels - before).groupby(frame["sex"]):
+        assert f"+{(moves > 0).sum()} −{(moves < 0).sum()}" in page
+    assert page.count(">Point ") == 2 * len(pd.read_csv(folder / "curve.csv"))
+
+
+def test_the_saved_model_gives_the_release_again_and_explains_it(people, repaired, capsys):
+    (frame, *_), (folder, levels) = people, repaired
+    encoder = fairjax.load(folder)
+    np.testing.assert_array_equal(encoder.transform(frame.drop(columns=["sex", "approved"]))[:, 0], levels)
+    with pytest.raises(InputError, match=r"'model' is missing or infinite in 1 row .* first in row 3"):
+        encoder.transform(frame[encoder.feature_names_in_].assign(model=frame["model"].mask(frame.index == 2)))
+    assert run(["explain", str(folder), str(folder / "t.csv"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["columns"][0]["name"] == "model"
+
+
+def test_ties_are_broken_by_the_groups_estimate_or_else_named(people):
+    frame = people[0].assign(model=pd.qcut(people[0]["model"], 4, labels=False))
+    levels = release_table(frame, **ROLES, **DECISION).table["y0"]
+    assert (levels.mean(), ratio(levels, frame) >= 0.8) == (pytest.approx(0.3, abs=0.005), True)
+    with pytest.raises(BudgetError, match="too many people are tied"):
+        release_table(frame, **ROLES, **DECISION, read_group=True)
+
+
+def test_a_budget_that_the_columns_cannot_meet_is_refused(people):
+    with pytest.raises(BudgetError, match="read_group=True"):
+        release_table(people[0][["sex", "approved", "model"]], **ROLES, **DECISION)
+
+
+def test_an_encoder_without_a_target_keeps_the_order_of_new_people(people):
+    frame = people[0]
+    x = frame.drop(columns=["sex", "approved"])
+    encoder = clone(FairEncoder(0.2, levels=3, points=2).set_params(score="model")).fit(
+        x, sensitive_features=frame["sex"]
+    )
+    assert encoder.select(point=encoder.point_).get_params()["score"] == "model"
+    assert not hasattr(encoder, "score")
+    encoder = pickle.loads(pickle.dumps(encoder))
+    levels = np.hstack([encoder.transform(x[:200].assign(model=score)) for score in np.linspace(0, 1200, 40)])
+    assert (np.diff(levels) >= 0).all()
+    assert (set(levels[:, 0]), set(levels[:, -1])) == ({0}, {2})
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda score: -score, {}, "runs against the target"),
+        (lambda score: 0 * score + 7, {}, "single value 7"),
+        (lambda score: score.mask(score > 800), {}, "is missing or infinite in"),
+        (lambda score: np.where(score > 600, "high", "low"), {}, "should hold numbers"),
+        (lambda score: score, {"select": 20}, "a fifth is 0.2"),
+        (lambda score: score, {"levels": 4}, "has two levels"),
+        (lambda score: score, {"score": None}, "so it needs score"),
+        (lambda score: score, {"score": "approved"}, "cannot be both"),
+        (lambda score: score, {"target": "job"}, "two classes or a real value"),
+    ],
+)
+def test_a_score_that_cannot_be_repaired_is_named(people, change, options, message):
+    with pytest.raises(InputError, match=message):
+        release_table(people[0].assign(model=change(people[0]["model"])), **ROLES | DECISION | options)
