@@ -26,7 +26,7 @@ def problem(classes, kind="mixed", scale=1.0, seed=0):
 def penalty(z, s):
     """The entropy penalty, whose gradient is nearly all implicit."""
     weights, info = optimal_logistic(z, s)
-    return losses.entropy_penalty(z @ weights).mean(), info
+    return losses.entropy_penalty(jnp.matmul(z, weights, precision="highest")).mean(), info
 
 
 gradient = jax.jit(jax.grad(penalty, has_aux=True))

@@ -15,6 +15,13 @@ from fairjax.networks.images import ImageEncoder, ImageFilter, ImageGenerator
 LAYERS = [(12, 9, 3, 5, 2, 1), (13, 14, 2, 4, 2, 0), (6, 7, 2, 3, 1, 2), (6, 7, 4, 2, 1, 2), (2, 6, 1, 2, 2, 0)]
 
 
+@pytest.fixture(autouse=True)
+def full_precision():
+    """A network's layers round as the device does, unless they are asked not to."""
+    with jax.default_matmul_precision("highest"):
+        yield
+
+
 def normal(*shapes):
     rng = np.random.default_rng(0)
     return [rng.standard_normal(shape, np.float32) for shape in shapes]

@@ -8,7 +8,7 @@ from fairjax import Batch, Method
 
 def ridge_loss(params, state, batch, multiplier, key, *, progress, train):
     """Ridge regression, whose answer is known. A multiplier of 13 makes it blow up."""
-    error = jnp.mean((batch.x @ params["w"] - batch.t) ** 2)
+    error = jnp.mean((jnp.matmul(batch.x, params["w"], precision="highest") - batch.t) ** 2)
     loss = error + multiplier * jnp.sum(params["w"] ** 2) * jnp.where(multiplier == 13, jnp.nan, 1)
     state = {"steps": state["steps"] + 1, "progress": progress, "noise": jax.random.normal(key)} if train else state
     return loss, (state, {"utility": -error})
