@@ -5,8 +5,8 @@ import numpy as np
 from fairjax.encoder.bins import BinnedColumn, Binning
 from fairjax.methods.scorecard import MISSING
 
-MOST_LINES, MOST_BINS = 150, 16  # of a card, its cut-offs aside, and the ordinary bins of one column
-SLIGHT = 1.0  # a merge that costs less, as a χ² statistic, is made even if the card has room
+MOST_LINES, MOST_BINS = 135, 16  # of a card, its cut-offs aside, and the ordinary bins of one column
+SLIGHT = 3.0  # a merge that costs less, as a χ² statistic, is made even if the card has room
 
 
 def merged(bins: Binning, weights: np.ndarray, information: np.ndarray, ordered: list[bool]) -> Binning:

@@ -30,8 +30,9 @@ STEPS, BATCH_ROWS = 500, 8192
 WARM_UP = 0.15  # the share of training that is a plain regression
 REGRESSION = 0.3  # the weight that its loss keeps afterwards, which steadies the points and fixes their scale
 STEADYING = 3.0  # of the penalty afterwards, since counts near a cut-off are noisier than a regression
-HOT, COLD = 0.3, 0.1  # the softness of a cut-off, in standard deviations of the sum
-SMOOTHING = 4.0  # the penalty on a step between neighbouring ranges, over that on a weight
+FIRMNESS = 2.0  # of the constraint, which has fewer steps to tighten in than that of `levels`
+HOT, COLD = 0.2, 0.1  # the softness of a cut-off, in standard deviations of the sum
+SMOOTHING = 0.5  # the penalty on a step between neighbouring ranges, over that on a weight
 RATE = 0.1
 MOST_INDICATORS = 256  # with up to so many bins, a product with their indicators is faster than a look-up
 
@@ -66,26 +67,28 @@ class Scorecard(Budgeted):
         score = self._sum(rounded, self._codes(batch.x))
         fitted = score + intercept
         misfit = optax.sigmoid_binary_cross_entropy(fitted, target) if binary else (fitted / 2 - target) ** 2 / 2
+        spread = jnp.sqrt(dot(rows, score**2) + 0.01)
         if train:
-            self._follow(warming, self._start(jnp.sqrt(dot(rows, score**2)), intercept, dot(rows, target), binary))
+            self._follow(warming, self._start(spread, intercept, dot(rows, target), binary))
         start, cuts = self.get_variable("rule", "start"), self._cuts()
         if train or self.is_initializing():
             card = {"points": POINTS * rounded, "cut_offs": jnp.ceil(POINTS * cuts)}
             self.put_variable("rule", "card", jax.tree.map(lambda part: part.round().astype(jnp.int32), card))
 
         counted = jnp.hstack([with_ones(target[:, None]), self._members(batch)]) * rows[:, None]
-        beyond, temperature = score[None, :] - cuts[:, None], start["spread"] * HOT * (COLD / HOT) ** progress
+        beyond, temperature = score[None, :] - cuts[:, None], spread * HOT * (COLD / HOT) ** progress
         soft, hard = _by_level(nn.sigmoid(beyond / temperature), counted), _by_level(1.0 * (beyond >= 0), counted)
         # The constraint is on the real levels. The soft ones only lend it a gradient.
         table = (soft + jax.lax.stop_gradient(hard - soft))[2:].reshape(-1, batch.s.shape[1], self.count)
         bands = Bands(self.count, (2 * binary,))
-        utility, best = bands.utility(soft[:2], start["cut"]), self._kept("best", jnp.zeros(()))
+        utility, real = (bands.utility(sums[:2], start["cut"]) for sums in (soft, hard))
+        best = self._kept("best", jnp.zeros(()))
         if train:
-            self.put_variable("rule", "best", jnp.where(warming, 0.8 * best + 0.2 * utility, best))
-        levels = self._penalty(table, multiplier, progress, train, True) - utility / jnp.maximum(best, 0.01)
+            self.put_variable("rule", "best", jnp.where(warming, 0.8 * best + 0.2 * real, best))
+        levels = FIRMNESS * self._penalty(table, multiplier, progress, train, True) - utility / jnp.maximum(best, 0.01)
         regression, roughness = dot(rows, misfit), self.ridge * self._roughness(weights)
         loss = jnp.where(warming, regression + roughness, REGRESSION * regression + STEADYING * roughness + levels)
-        return loss, {"utility": bands.utility(hard[:2], start["cut"]), "leakage": shares.gaps(table).max()}
+        return loss, {"utility": real, "leakage": shares.gaps(table).max()}
 
     def _begin(self, x: Array, rows: Array, rate: Scalar, binary: bool) -> None:
         if x.ndim != 2 or len(self._sizes(x.shape[1])) != x.shape[1]:
@@ -97,16 +100,15 @@ class Scorecard(Budgeted):
         self.param("weights", nn.initializers.zeros, ordinary.shape)
         self.param("moves", nn.initializers.zeros, (self.count - 1,))
         intercept = self.param("intercept", lambda _: logit(rate.clip(1e-3, 1 - 1e-3)) if binary else 2 * rate)
-        self._kept("start", self._start(jnp.zeros(()), intercept, rate, binary))
+        self._kept("start", self._start(jnp.ones(()), intercept, rate, binary))
 
     def _start(self, spread: Scalar, intercept: Scalar, rate: Scalar, binary: bool) -> dict[str, Array]:
         """Cut-offs that ignore the groups, as if the sum were normal, and the chance at which a decision turns."""
-        spread = jnp.maximum(spread, 0.1)
         cuts = spread * ndtri(np.arange(1, self.count, dtype=np.float32) / self.count)
         if binary and self.count == 2:
             rate = rate.clip(1e-3, 1 - 1e-3)
             cuts = jnp.clip(-intercept, spread * ndtri(RAREST * (1 - rate)), spread * ndtri(1 - RAREST * rate))[None]
-        return jax.lax.stop_gradient({"spread": spread, "cuts": cuts, "cut": nn.sigmoid(cuts[:1] + intercept)})
+        return jax.lax.stop_gradient({"cuts": cuts, "cut": nn.sigmoid(cuts[:1] + intercept)})
 
     def _follow(self, warming: Any, start: dict[str, Array]) -> None:
         kept = self.get_variable("rule", "start")
@@ -147,10 +149,13 @@ class Scorecard(Budgeted):
         return weights.at[:, UNSEEN].set(0)
 
     def _roughness(self, weights: Array) -> Scalar:
-        """The weights' size and their steps. Steps are taken before a direction flattens them, so none gets stuck."""
+        """The weights' size and their steps, in a form that flattens small ones and spares large ones.
+
+        Steps are taken before a direction levels them, so that no weight gets stuck out of order.
+        """
         ordered = self._ordinary(len(weights))[:, 1:] & ~np.isnan(self._directions(len(weights)))
         steps = jnp.diff(self.get_variable("params", "weights"), axis=1)
-        return ((weights**2).sum() + SMOOTHING * (ordered * jnp.sqrt(steps**2 + 0.01)).sum()) / 2
+        return jnp.log1p(weights**2).sum() / 2 + SMOOTHING * (ordered * jnp.log1p(jnp.sqrt(10 * steps**2 + 0.1))).sum()
 
     def _sum(self, weights: Array, codes: Array) -> Float[Array, " n"]:
         used = self._ordinary(len(weights))
