@@ -18,6 +18,10 @@ def fit_reduction(train: Labelled, gap: float, seed: int) -> Callable[[Labelled]
     """Its bound is on each group's distance from the overall rate, so it is given the largest that implies `gap`."""
     shares = np.bincount(train.groups) / len(train.groups)
     parity = DemographicParity(difference_bound=gap * (shares.max() if len(shares) == 2 else 0.5))
+    return fit_constrained(train, parity, seed)
+
+
+def fit_constrained(train: Labelled, parity: DemographicParity, seed: int) -> Callable[[Labelled], np.ndarray]:
     reduction = ExponentiatedGradient(_trees(train, seed), parity)
     reduction.fit(train.numbers, train.target, sensitive_features=train.groups)
     return lambda rows: np.asarray(reduction.predict(rows.numbers, random_state=seed), int)
@@ -35,18 +39,26 @@ def exponentiated_gradient(train: Labelled, test: Labelled | None, gap: float, s
 
 def threshold_optimizer(train: Labelled, test: Labelled | None, gap: float, seed: int) -> np.ndarray:
     """The same by a threshold for each group, fitted to cross-fitted scores of `train`. It reads each row's group."""
-    trees = _trees(train, seed)
-    scores = cross_val_predict(trees, train.numbers, train.target, cv=_folds(seed), method="predict_proba")
-    rule = ThresholdOptimizer(estimator=_Given(), prefit=True, predict_method="predict_proba", tol=gap)
-    rule.fit(scores, train.target, sensitive_features=train.groups)
+    scores = out_of_fold(train, train.target, seed)
+    rule = fit_thresholds(scores, train, gap)
     if test is not None:
-        scores = trees.fit(train.numbers, train.target).predict_proba(test.numbers)
+        scores = _trees(train, seed).fit(train.numbers, train.target).predict_proba(test.numbers)
     return np.asarray(rule.predict(scores, sensitive_features=(test or train).groups, random_state=seed), int)
 
 
+def fit_thresholds(scores: np.ndarray, rows: Labelled, gap: float) -> ThresholdOptimizer:
+    rule = ThresholdOptimizer(estimator=_Given(), prefit=True, predict_method="predict_proba", tol=gap)
+    return rule.fit(scores, rows.target, sensitive_features=rows.groups)
+
+
+def out_of_fold(rows: Labelled, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's chance of each label, from trees that did not see the row."""
+    return cross_val_predict(_trees(rows, seed), rows.numbers, labels, cv=_folds(seed), method="predict_proba")
+
+
 def _trees(rows: Labelled, seed: int) -> HistGradientBoostingClassifier:
-    """By default they stop early on large tables only, and overfit small ones."""
-    categories = (rows.x.dtypes == "category").to_numpy()
+    """By default they stop early on large tables only, and overfit small ones. Over 255 categories are numbers."""
+    categories = np.array([kind == "category" and len(kind.categories) <= 255 for kind in rows.x.dtypes])
     return HistGradientBoostingClassifier(categorical_features=categories, early_stopping=True, random_state=seed)
 
 

@@ -7,7 +7,7 @@ from benchmarks import results, tables
 from benchmarks.results import Results
 
 MARKED = re.compile(r"(<!-- table: (?P<name>[\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-SOURCES = ("levels", "classes", "erase", "quality", "peers", "job", "speed", "kernels", "boosting", "scale")
+SOURCES = ("levels", "scores", "classes", "erase", "quality", "peers", "job", "speed", "kernels", "boosting", "scale")
 TABLES = {
     "speed": ("speed", tables.speed),
     "forms": ("speed", tables.forms),
@@ -18,6 +18,7 @@ TABLES = {
     "job-costs": ("job", tables.job_costs),
     "scale": ("scale", tables.scale),
     "levels": ("levels", tables.levels),
+    "scores": ("scores", tables.given_scores),
     "classes": ("classes", tables.classes),
     "erase": ("erase", tables.erase),
     "quality": ("quality", tables.quality),

@@ -12,7 +12,18 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path("runs/benchmarks")
-PACKAGES = ("fairjax", "jax", "flax", "torch", "numpy", "scikit-learn", "fairlearn", "lightgbm", "concept-erasure")
+PACKAGES = (
+    "fairjax",
+    "jax",
+    "flax",
+    "torch",
+    "numpy",
+    "scikit-learn",
+    "fairlearn",
+    "oxonfair",
+    "lightgbm",
+    "concept-erasure",
+)
 RUN = time.strftime("%Y-%m-%d %H:%M:%S")  # marks the entries that this process adds
 
 Entry = dict[str, Any]

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.forms import FORMS
 from benchmarks.results import Entry, Results
-from benchmarks.tasks import CLASSIFIERS, ENCODINGS, ROWS, SCORED_ROWS, SEEDS, TASKS, TURNS
+from benchmarks.tasks import CLASSIFIERS, ENCODINGS, REPAIRED, ROWS, SCORED_ROWS, SEEDS, TASKS, TURNS
 from benchmarks.workloads import WORKLOADS, Workload
 
 NONE = "–"
@@ -28,6 +28,19 @@ SCALE = {
     "in-memory": "100,000 rows 384 wide, from memory",
     "streamed": "The same number, as part of a stream of 12 GB",
     "adversary": "The adversary's gradient, 1,024 rows by 1,000 columns, 3 groups",
+}
+SCORE_SIDES = {
+    "model": "The model as it is",
+    "best": "Best rule in hindsight",
+    "fairjax": "**fairjax**",
+    "oxonfair": "OxonFair",
+    "fairjax-free": "**fairjax**, any volume",
+    "exponentiated-gradient": "ExponentiatedGradient, any volume",
+    "best-read": "Reading the group: best thresholds in hindsight",
+    "fairjax-read": "Reading the group: **fairjax**",
+    "oxonfair-read": "Reading the group: OxonFair",
+    "fairjax-free-read": "Reading the group: **fairjax**, any volume",
+    "threshold-optimizer": "Reading the group: ThresholdOptimizer, any volume",
 }
 PEER_BUDGETS = (0.05, 0.10, 0.25, 1.0)
 PEERS = {
@@ -283,3 +296,11 @@ def peers(saved: Results) -> str:
             rows.append((title, len(entry["points"]), f"{gaps[0]:.3f}", *map(shown, best)))
     budgets = (f"Accuracy within {gap:g}" if gap < 1 else "Accuracy at any gap" for gap in PEER_BUDGETS)
     return markdown(("Contender", "Settings tried", "Smallest worst gap", *budgets), rows)
+
+
+def given_scores(saved: Results) -> str:
+    def cell(entry: Entry | None) -> str:
+        return "{accuracy:.4f} / {ratio:.3f} / {volume:.1%}".format(**entry) if entry else NONE
+
+    rows = ([title, *(cell(saved.get(f"{name}/{side}")) for name in REPAIRED)] for side, title in SCORE_SIDES.items())
+    return markdown(["Accuracy / ratio / selected", *(title for title, _ in REPAIRED.values())], rows)

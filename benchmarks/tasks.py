@@ -59,3 +59,9 @@ ROWS = {
     "adult-noisy": Row("Adult, sex, the noisy default", _NEW, levels=(None,)),
 }
 CLASSIFIERS = {"threshold-optimizer": "ThresholdOptimizer", "exponentiated-gradient": "ExponentiatedGradient"}
+RATIO = 0.8
+REPAIRED = {
+    "adult": ("Adult, sex", People("adult", "sex")),
+    "compas": ("COMPAS, race", _COMPAS),
+    "acs": ("ACS, sex", People("acs", "SEX")),
+}
