@@ -203,6 +203,8 @@ class FairEncoder(TransformerMixin, BaseEstimator):
             run = sweep(*load_tables(table, task, plan, held_out), plan, distinct_people=bool(self.distinct_people))
             assert run is not None
             assert run.model is not None
+            if run.outcome == "unmet":
+                raise run.refusal()
             settings = {name: getattr(self, name) for name in SETTINGS} | {"positive": task.positive}
             model = replace(run.model, inputs=inputs, settings=settings)
             run.alerts.tell(point_notes(model, model.select()))

@@ -157,3 +157,9 @@ def round_up(gap: float) -> float:
 def round_down(ratio: float) -> float:
     """Likewise for a lower bound."""
     return 0.0 - round_up(-ratio)
+
+
+def roughly(rows: int) -> int:
+    """Rounded up to two figures."""
+    step = 10 ** max(len(str(rows)) - 2, 0)
+    return math.ceil(rows / step) * step

@@ -1,15 +1,15 @@
 """What the groups' sizes allow, known before any training."""
 
-import math
 
 import numpy as np
 
 from fairjax.certificate.gaussian import floor_of, rows_needed
-from fairjax.certificate.level_bounds import bound_ratio, levels_floor, levels_rows_needed
+from fairjax.certificate.level_bounds import levels_floor, levels_rows_needed
 from fairjax.certificate.walk import Budget
 from fairjax.encoder.plan import Plan
 from fairjax.errors import BudgetError
-from fairjax.messages import no_rows_needed, option, round_up
+from fairjax.evaluation.ratio_advice import level_shares, ratio_advice, ratio_floor
+from fairjax.messages import no_rows_needed, option, roughly, round_up
 from fairjax.statement import Scope
 
 THINNED = (
@@ -46,16 +46,19 @@ def check_floor(plan: Plan, counts: np.ndarray, scope: Scope) -> None:
         allows = f"which allow {round_up(best):g} at best" if best < 1 else "too few for any gap below 1"
         raise BudgetError(
             f"cannot certify a gap of {gap:g}: {few}, {allows}. {merge + 'raise' if merge else 'Raise'} "
-            f"{option.max_gap}, or bring at least {_rough(least):,} held-out rows "
+            f"{option.max_gap}, or bring at least {roughly(least):,} held-out rows "
             f"of {'that' if other >= least else 'each'} group{among} "
-            f"(about {_rough(ample):,} leave room for a useful encoder). "
+            f"(about {roughly(ample):,} leave room for a useful encoder). "
             f"{'' if levels or not plan.use_target else _with_levels(levels_floor(counts, delta), gap)}{counted}"
         )
-    even = np.repeat(counts[:, :, None] // 2, 2, axis=2)  # two levels of equal size in every group
-    if plan.min_ratio is not None and (best := bound_ratio(even, delta)) <= plan.min_ratio:
+    if (
+        plan.min_ratio is not None
+        and (best := ratio_floor(counts, level_shares(2, plan.select), delta)) <= plan.min_ratio
+    ):
+        advice = ratio_advice(counts, level_shares(plan.levels or 2, plan.select), scope, plan.confidence)
         raise BudgetError(
-            f"cannot certify a ratio of {plan.min_ratio:g}: {few}, which allow {best:.2f} at best. "
-            f"{merge + 'lower' if merge else 'Lower'} {option.min_ratio}, or bring more rows. {counted}"
+            f"cannot certify a ratio of {plan.min_ratio:g}: {few}, which allow {best:.2f} at best. {advice} "
+            f"{'Merging small groups helps too. ' if merge else ''}{counted}"
         )
 
 
@@ -63,9 +66,3 @@ def _with_levels(floor: float, gap: float) -> str:
     if floor < gap:
         return f"With {option.levels(2)} these rows allow {round_up(floor):g}, so that may work. "
     return f"Even with {option.levels} they allow only {round_up(floor):g}. " if floor < 1 else ""
-
-
-def _rough(rows: int) -> int:
-    """Rounded up to two figures."""
-    step = 10 ** max(len(str(rows)) - 2, 0)
-    return math.ceil(rows / step) * step

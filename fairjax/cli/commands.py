@@ -7,7 +7,7 @@ from fairjax.cli.options import read_options
 from fairjax.cli.printing import say, say_json, say_table
 from fairjax.datasets.downloads import sha256_of
 from fairjax.errors import BudgetError
-from fairjax.messages import count, listing, round_up, shortened
+from fairjax.messages import count, listing, quote, round_up, shortened
 from fairjax.reading import read_table
 
 SHOWN_COLUMNS = 100
@@ -50,9 +50,22 @@ def certify(arguments: Namespace) -> None:
         say_json(found)
     else:
         say_table(("group", "rows"), found["rows"].items())
+        if found["outcomes"]:
+            _say_outcomes(found["outcomes"])
         say("", found["verdict"])
     if found["holds"] is False:
         raise BudgetError(f"the bound of point {found['point']} does not hold on {table.source}.")
+
+
+def _say_outcomes(found: dict[str, Any]) -> None:
+    how = ", by a model refitted to them" if found["refitted"] else ""
+    say("", f"Predicting {quote(found['target'])} on {count(found['rows'], 'row')}{how}:")
+    names = [name for name in ("accuracy", "auc", "r2") if found[name] is not None]
+    say_table(("", "now", "at training"), ([name, found[name], found[f"saved_{name}"]] for name in names))
+    if found["levels"]:
+        say("")
+        header = "level", "rows", "share", "at training", "outcome rate", "at training"
+        say_table(header, (level.values() for level in found["levels"]))
 
 
 def explain(arguments: Namespace) -> None:

@@ -41,6 +41,7 @@ PLAIN_FIELDS = (
     "profile",
     "notes",
     "faults",
+    "by_level",
     "settings",
     "exact_keys",
 )
@@ -64,6 +65,7 @@ class Model:
         profile: what the training rows looked like, to notice drift.
         notes: whatever voids or narrows the bound, in words for a recipient. Every release repeats them.
         faults: for each point that has any, by its number as text, the `kind` and `fields` of its notes on ranking.
+        by_level: likewise for each point of levels, the first target's rates and predictions at training.
         settings: the parameters of the FairEncoder that fitted it, beyond the plan.
         exact_keys: whether noise is keyed on ids and numbers exactly as they are written, as in the first format.
         fingerprint: of the training rows, to know them again.
@@ -82,6 +84,7 @@ class Model:
     profile: list[dict[str, Any]]
     notes: list[dict[str, Any]] = field(default_factory=list)
     faults: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    by_level: dict[str, dict[str, list]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     exact_keys: bool = False
     fingerprint: Fingerprint | None = None

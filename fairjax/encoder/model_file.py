@@ -76,7 +76,11 @@ def _from_first_format(facts: dict[str, Any]) -> dict[str, Any]:
 def _from_second_format(facts: dict[str, Any]) -> dict[str, Any]:
     """Of a released table it kept a checksum alone."""
     checksum = facts.get("digest")
-    return facts | {"faults": {}, "fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0}}
+    return facts | {
+        "faults": {},
+        "by_level": {},
+        "fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0},
+    }
 
 
 def _in_stages(encoder: dict[str, Any]) -> dict[str, Any]:

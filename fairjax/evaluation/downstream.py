@@ -8,6 +8,7 @@ from scipy.optimize import isotonic_regression
 
 from fairjax.evaluation.metrics import auc, r2
 from fairjax.evaluation.models import Problem, Transform, fit
+from fairjax.sample import Outcome
 
 LOG_LOSS_WEIGHT = 0.05  # enough to break near-ties
 SURELY = 3  # standard errors
@@ -50,6 +51,20 @@ def fit_on_levels(problem: Problem, column: int | None) -> Downstream:
         ordered = isotonic_regression(seen, weights=rows, increasing=not trend.value < -SURELY * trend.error).x
         table = np.column_stack([1 - ordered, ordered]) if problem.classes else ordered
     return Downstream("table", lambda y: table[np.minimum(y[:, column], len(table) - 1)])
+
+
+def level_rates(
+    levels: np.ndarray, count: int, outcome: Outcome, prediction: np.ndarray, weights: np.ndarray | None
+) -> dict[str, list]:
+    """Each level's `share` of the rows that have an outcome, and its `rate`, which is None if it has no rows.
+
+    That is the share with the positive outcome, the mean of a real one or, of many classes, the accuracy.
+    """
+    weights = outcome.known * (1.0 if weights is None else weights)
+    values = prediction.argmax(axis=1) == outcome.values if outcome.classes > 2 else np.nan_to_num(outcome.values)
+    sizes, totals = (np.bincount(levels, weights * part, count).tolist() for part in (1.0, values))
+    rates = [total / size if size else None for total, size in zip(totals, sizes, strict=True)]
+    return {"share": [size / (sum(sizes) or 1) for size in sizes], "rate": rates}
 
 
 def utility(prediction: np.ndarray, target: np.ndarray) -> float:

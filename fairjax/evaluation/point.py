@@ -9,7 +9,15 @@ from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.mixture import mixture_information
 from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.evaluation.attack import ATTACKERS, QUICK, QUICK_ON_A_LINE, Attack, Attackers, first_of_each
-from fairjax.evaluation.downstream import Downstream, fit_downstream, fit_on_levels, is_useless, skill, utility
+from fairjax.evaluation.downstream import (
+    Downstream,
+    fit_downstream,
+    fit_on_levels,
+    is_useless,
+    level_rates,
+    skill,
+    utility,
+)
 from fairjax.evaluation.metrics import Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem
 from fairjax.sample import Sample
@@ -54,6 +62,7 @@ class Use(NamedTuple):
         flip_rate: the share of held-out rows whose decision differs between two draws of the noise.
         utility: on the validation rows.
         useless: whether it learnt nothing, judged without the held-out rows.
+        by_level: if the target has its own levels, their `level_rates` on those rows, and the `prediction` for each.
     """
 
     model: str
@@ -64,6 +73,7 @@ class Use(NamedTuple):
     flip_rate: float
     utility: float
     useless: bool
+    by_level: dict[str, list] | None
 
 
 @dataclass(frozen=True)
@@ -183,6 +193,11 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         redrawn = model.predict(test.draw(rng))
     steering = checked if len(check_y) == len(draws.validation.y) else model.predict(draws.validation.y)
     learnt = skill(model.predict(again[0]), again[1], int(train.outcomes[target].known.sum()))
+    by_level = None
+    if isinstance(test, LevelOutput) and test.values.shape[1] == len(rows.outcomes):
+        each = model.predict(np.repeat(np.arange(test.each)[:, None], len(rows.outcomes), axis=1))
+        by_level = level_rates(test.values[:, target], test.each, outcome, prediction, rows.weights)
+        by_level["prediction"] = each.tolist()
     return Use(
         model=model.name,
         performance=measure(prediction, outcome.labels, rows.groups, setting.confidence, setting.seed, rows.weights),
@@ -192,6 +207,7 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         flip_rate=float(np.average(decided != decisions_of(redrawn), weights=rows.weights)),
         utility=utility(checked, check_labels),
         useless=is_useless(learnt, skill(checked, check_labels, min(len(validation), len(check_y)))),
+        by_level=by_level,
     )
 
 

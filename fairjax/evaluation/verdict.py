@@ -10,6 +10,7 @@ import pandas as pd
 from fairjax.certificate.walk import Budget
 from fairjax.evaluation.attack import STANDARD_ERRORS
 from fairjax.evaluation.downstream import USEFUL_SKILL, Skill
+from fairjax.evaluation.ratio_advice import advice_for
 from fairjax.evaluation.results import FAR_APART, NO_NOISE, TOO_FEW, UNEVEN_NOISE, PointResult
 from fairjax.messages import no_rows_needed, option, round_down, round_up
 from fairjax.statement import Scope
@@ -104,6 +105,10 @@ def no_point(points: Sequence[PointResult], budget: Budget, *, targeted: bool = 
         remedy = f"merge small groups{reading}."
     elif any(budget.met_by(point.statement.gap, point.statement.ratio) for point in points):
         remedy = "train more points for more epochs, since those within it have collapsed."
+    elif (
+        budget.min_ratio and all(p.statement.ratio < budget.min_ratio for p in usable) and (advice := advice_for(best))
+    ):
+        return f"{start}: {found}. {advice}{fewer_rows}"
     elif budget.max_gap is None or best.distance - best.floor < budget.max_gap:
         # More rows shrink only the floor, and the part of the distance that is sampling error, which is no larger.
         remedy = f"bring more held-out rows.{fewer_rows}"

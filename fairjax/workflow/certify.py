@@ -20,6 +20,7 @@ from fairjax.release.certificate_file import plain
 from fairjax.release.people import roles_for
 from fairjax.statement import Statement
 from fairjax.statement.refutation import Refutation, refute
+from fairjax.workflow.watching import watch
 
 CERTIFIED_ON = Kind(
     "certified-on", "{source} is the file that the bound was made from, so it is no check of the bound. Use new rows."
@@ -42,7 +43,8 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
     frame, known = table.frame[rows.groups >= 0], rows.where(rows.groups >= 0)
     features, drift = model.rows_of(frame, source), Drift(model.columns.schema, model.profile)
     drift.add(features.x, frame)
-    checked = refute(saved, model.output(features, point, source), known)
+    output = model.output(features, point, source)
+    checked = refute(saved, output, known)
     fresh = checked.output.certify(checked.grouping, 1 - model.plan["confidence"])
     alerts.tell((*notes_on(table, model.columns.used), *_same_rows(model, point, source, features.x, sha256)))
     alerts.tell((*lacking(roles, Rows(table.frame, source), rows), *model.lasting_notes, *point_notes(model, point)))
@@ -67,6 +69,7 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
         "saved_ratio": plain(saved.ratio),
         "reads_group": model.encoder.needs_group,
         "rows": dict(zip(names, rows.group_sizes, strict=True)),
+        "outcomes": watch(model, point, output, table, rows.groups >= 0, known.weights, alerts),
         "warnings": alerts.words,
     }
 

@@ -23,6 +23,7 @@ from fairjax.evaluation.assessment import Points
 from fairjax.evaluation.auditing import Audit
 from fairjax.evaluation.choice import shown_point
 from fairjax.evaluation.downstream import skill
+from fairjax.evaluation.ratio_advice import low_ratio_notes
 from fairjax.evaluation.results import PointResult, curve_table
 from fairjax.evaluation.verdict import no_benefit, no_point, unequal_errors
 from fairjax.messages import Alerts, Note
@@ -119,9 +120,12 @@ class Run:
             profile=profile_of(coding.schema, guards.sample_of(data.train).x) if coding else [],
             notes=lasting(alerts.told, counted=statement.counted),
             faults=_faults(data, encoder, inputs, points),
+            by_level={
+                str(p.point): use.by_level for p in points if p.detail for use in p.detail.uses[:1] if use.by_level
+            },
             fingerprint=Fingerprint.of(data.train.x) if coding else None,
         )
-        alerts.tell(curve_notes(model))
+        alerts.tell((*curve_notes(model), *low_ratio_notes(shown_point(points))))
         return cls(data, plan, origin, alerts, statement, points, raw, model)
 
     @cached_property
