@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from fairjax.evaluation.choice import with_choice
 from fairjax.messages import Alerts, spelling
 from fairjax.reading import notes_on
 from fairjax.release.drawing import Drawing
+from fairjax.workflow.exporting import export
 from fairjax.workflow.loading import load_tables
 from fairjax.workflow.sweep import sweep
 
@@ -291,6 +293,26 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         """Write a model file that `fairjax.load` and the command line read. It holds a secret: keep it to yourself."""
         check_is_fitted(self)
         _choosing(self._model, self._model.select(self.point_)).save(path)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        point: int | None = None,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Write levels as a file that runs without fairjax: `.onnx`, or for a scorecard also `.sql` or `.csv`.
+
+        `point` is `point_` by default. SQL is in the `dialect` postgres and reads the `table` people unless they are
+        given, and selects the columns to `keep` beside the level.
+        """
+        check_is_fitted(self)
+        with spelling(_in_python):
+            model = _choosing(self._model, own := self._model.select(self.point_))
+            point, keep = own if point is None else model.select(point), [keep] if isinstance(keep, str) else keep
+            export(model, point, Path(path), dialect=dialect, table=table, keep=[*map(str, keep)])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

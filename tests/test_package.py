@@ -17,6 +17,7 @@ LAYERS = [
         "releasing",
         "report",
         "workflow",
+        "export",
         "release",
         "checks",
         "matching",

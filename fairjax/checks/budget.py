@@ -1,6 +1,5 @@
 """What the groups' sizes allow, known before any training."""
 
-
 import numpy as np
 
 from fairjax.certificate.gaussian import floor_of, rows_needed

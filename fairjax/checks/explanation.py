@@ -76,11 +76,16 @@ def row_reasons(schema: Schema, x: np.ndarray, background_x: np.ndarray, output:
     ]
     own = _outputs(output, x)
     effects = np.stack([_effect(x, own, background_x, places[name], output) for name in names], axis=-1)
+    return strongest_reasons(names, effects, most)
+
+
+def strongest_reasons(names: list[str], effects: np.ndarray, most: int = 3) -> pd.DataFrame:
+    """The table of `row_reasons`, from the effects (rows, outputs, columns) of the columns with these names."""
     table = {}
     for number, found in enumerate(effects.transpose(1, 0, 2)):
-        prefix = f"y{number}_" if own.shape[1] > 1 else ""
+        prefix = f"y{number}_" if effects.shape[1] > 1 else ""
         for rank, column in enumerate(np.argsort(-np.abs(found), axis=1, kind="stable").T[:most], 1):
-            effect = found[np.arange(len(x)), column]
+            effect = found[np.arange(len(effects)), column]
             table[f"{prefix}reason_{rank}"] = np.where(effect != 0, np.array(names, object)[column], "")
             table[f"{prefix}effect_{rank}"] = effect
     return pd.DataFrame(table)

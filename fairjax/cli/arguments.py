@@ -82,15 +82,19 @@ def build_parser() -> Parser:
         ("release", "release a table whole or as risk bands, with the gap counted on its rows", _release),
         ("sweep", "train, attack and certify a whole trade-off curve, and choose a point", _sweep),
         ("transform", "release a table through a model, with a certificate", _transform),
+        ("export", "write a model's levels as ONNX, or a scorecard as SQL or a table of points", _export),
         ("certify", "check whether a model's bound holds on new rows", _certify),
         ("explain", "show which columns drive a model, and which give the group away", _explain),
         ("audit", "tabulate whom a model's decisions favour, or count and attack any table", _audit),
         ("inspect", "show how a file is read, and the smallest gap that can be certified", _inspect),
     ):
-        epilog = STATUS if name in ("transform", "certify", "explain") else f"{SPEC} {STATUS}"
-        command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", epilog=epilog)
+        epilog = STATUS if name in ("transform", "export", "certify", "explain") else f"{SPEC} {STATUS}"
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=epilog
+        )
         add_options(command)
-        _reading(command)
+        if name != "export":
+            _reading(command)
     return parser
 
 
@@ -188,6 +192,15 @@ def _handing_over(parser: Parser) -> None:
     add("--shuffle", action="store_true", help="write the rows in random order")
 
 
+def _export(parser: Parser) -> None:
+    _model(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="ends in .onnx, .sql or .csv")
+    add = parser.add_argument_group("SQL").add_argument
+    add("--dialect", metavar="D", help="postgres (default), duckdb, sqlite, spark, bigquery or snowflake")
+    add("--table", metavar="NAME", help="the table to score (default people)")
+    add("--keep", type=names, action="extend", default=[], metavar="A,B", help="select these columns beside the level")
+
+
 def _certify(parser: Parser) -> None:
     _model_and_table(parser)
     _json(parser)
@@ -250,10 +263,14 @@ def _lists(parser: Any, *flags: str) -> None:
         parser.add_argument(flag, type=names, action="extend", default=[], metavar="A,B", help=LISTS[flag])
 
 
-def _model_and_table(parser: Parser) -> None:
+def _model(parser: Parser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="the model.fairjax that a sweep wrote")
-    parser.add_argument("table", type=Path, metavar="TABLE", help="the rows, with the columns that the model reads")
     parser.add_argument("--point", type=int, metavar="I", help="a point of curve.csv (default: the chosen one)")
+
+
+def _model_and_table(parser: Parser) -> None:
+    _model(parser)
+    parser.add_argument("table", type=Path, metavar="TABLE", help="the rows, with the columns that the model reads")
 
 
 def _json(parser: Parser) -> None:

@@ -39,6 +39,24 @@ def transform(arguments: Namespace) -> None:
         )
 
 
+def export(arguments: Namespace) -> None:
+    from fairjax.encoder.model import Model
+    from fairjax.encoder.model_file import model_path
+    from fairjax.workflow import exporting
+
+    model = Model.load(path := model_path(arguments.model))
+    point, sql = (
+        model.select(arguments.point),
+        {name: getattr(arguments, name) for name in ("dialect", "table", "keep")},
+    )
+    about = exporting.export(model, point, arguments.out, source=path, **sql)
+    say(
+        about["statement"],
+        f"Wrote {arguments.out} from point {point}. Send it plain numbers, and labels spelt as in training: it does "
+        "none of the reader's cleaning, and takes any other spelling for an unseen label.",
+    )
+
+
 def certify(arguments: Namespace) -> None:
     from fairjax.encoder.model import Model
     from fairjax.workflow import certify as certifying

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def as_flag(name: str, value: Any = None) -> str:
-    if name in ("release", "certify"):
+    if name in ("release", "export", "certify"):
         return f"`fairjax {name}`"
     flag = name.replace("_", "-")
     if value is None or isinstance(value, bool):

@@ -1,5 +1,6 @@
 """One point of a scorecard in the table's own terms: the lines that a person reads, and that exports are made from."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -55,7 +56,7 @@ class Characteristic:
     def lines(self) -> list[tuple[str, int]]:
         """The values of each line in words, and its points."""
         if self.kind == "category":
-            values = [", ".join(f'"{text}"' if "," in text else text for text in labels) for labels in self.sets]
+            values = map(listed, self.sets)
             return [*zip(values, self.points, strict=True), ("(missing)", self.missing), ("(any other)", self.other)]
         return [*zip(ranges([*map(self.written, self.cuts)]), self.points, strict=True), ("(missing)", self.missing)]
 
@@ -84,6 +85,18 @@ class Card:
     def levels(self) -> list[str]:
         """The sums of each level, in words."""
         return ranges([*map(str, self.cut_offs)])
+
+
+def points_of_rows(encoder: Encoder, point: int, x: np.ndarray) -> np.ndarray:
+    """What each of the card's columns gives these encoded rows: (rows, columns)."""
+    (bins,), points = encoder.stages, encoder.rule.curve.state["rule"]["card"]["points"][point]
+    assert isinstance(bins, Binning)
+    return np.column_stack([own[column.codes(x)] for column, own in zip(bins.columns, points, strict=True)])
+
+
+def listed(labels: tuple[str, ...]) -> str:
+    """With commas between. One that holds a comma or a quote, or is in brackets, is quoted as in a CSV file."""
+    return ", ".join('"' + text.replace('"', '""') + '"' if re.search(r'[,"]|^\(', text) else text for text in labels)
 
 
 def ranges(cuts: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from fairjax.columns.fast_path import FastPath
 from fairjax.columns.predictions import require_scores
 from fairjax.columns.roles import Rows
 from fairjax.encoder import model_file
+from fairjax.encoder.card import Card
 from fairjax.encoder.fingerprint import Fingerprint
 from fairjax.encoder.fitted import Encoder
 from fairjax.errors import BudgetError, InputError
@@ -153,6 +154,10 @@ class Model:
                 f"point {point} gives no finite output for some rows of {source}. Look for extreme values."
             )
         return output_of(values, sigma, self.points[point].levels)
+
+    def card(self, point: int) -> Card | None:
+        """The point's lines, if the encoder is a scorecard."""
+        return Card.of(self.encoder, self.coding.schema, point) if self.coding else None
 
     def select(self, point: int | None = None, max_gap: float | None = None) -> int:
         """The given point, or the best within `max_gap`, or else the one that the sweep chose."""

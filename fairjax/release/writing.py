@@ -23,6 +23,8 @@ def check_output(out: Path, inputs: Sequence[str | os.PathLike[str] | None]) -> 
     """Fail before the work, if its table could not be written there."""
     refuse_to_overwrite([out], inputs)
     check_writable(out.parent)
+    if out.suffix.lower() in (".onnx", ".sql"):
+        raise InputError(f"cannot write rows as {out.name}. For the encoder itself in that form, use {option.export}.")
     if out.suffix.lower() in OTHER_FORMATS:
         raise InputError(
             f"cannot write {out.name}: only CSV or Parquet can be written. End {option.out} in .csv or .parquet."

@@ -42,6 +42,7 @@ def render(run: Run) -> str:
             targets=targets,
             target=next(iter(targets), None),
             features=phrases.features(run),
+            card=run.model and point and run.model.card(point.point),
         )
     )
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairjax.checks.explanation import explain_columns, row_reasons, typical_rows
+from fairjax.checks.explanation import explain_columns, row_reasons, strongest_reasons, typical_rows
 from fairjax.columns.schema import Feature, Schema
 from fairjax.columns.specs import Classes
 from fairjax.columns.values import absent_columns
+from fairjax.encoder.card import points_of_rows
 from fairjax.encoder.model import Model
 from fairjax.files import atomic_write
 from fairjax.messages import Alerts, Kind, count, listing
@@ -82,13 +83,20 @@ def explain(model: Model, table: Table, point: int | None = None, out: Path | No
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=out.parent) as draft:
-            write_chunks(_reasons(output), draft, out.name)
+            write_chunks(_reasons(output, model, point), draft, out.name)
             with atomic_write(out, private=True) as file:
                 shutil.copyfileobj(draft, file)
     columns = [{"name": effect.name, "influence": effect.influence, "proxy": effect.proxy} for effect in effects]
     return {"columns": columns, "point": point, "reads_group": model.encoder.needs_group, "warnings": alerts.words}
 
 
-def _reasons(output: Explained) -> Iterator[pd.DataFrame]:
+def _reasons(output: Explained, model: Model, point: int) -> Iterator[pd.DataFrame]:
+    """A scorecard's are exact: a column's effect is its points."""
+    card = model.card(point)
     for start in range(0, len(output.x), CHUNK_ROWS):
-        yield row_reasons(output.schema, output.x[start : start + CHUNK_ROWS], output.typical, output)
+        x = output.x[start : start + CHUNK_ROWS]
+        if card:
+            names, points = [part.column for part in card.characteristics], points_of_rows(model.encoder, point, x)
+            yield strongest_reasons(names, points[:, None, :]).assign(points=points.sum(axis=1))
+        else:
+            yield row_reasons(output.schema, x, output.typical, output)

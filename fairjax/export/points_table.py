@@ -1,0 +1,35 @@
+"""A scorecard as a CSV file, with one row for each line of the card."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from fairjax.encoder.card import Card, Characteristic, listed
+from fairjax.release.csv_file import write_csv
+
+COLUMNS = ("kind", "column", "labels", "from", "below", "points", "level", "note")
+
+
+def points_table(card: Card, about: Mapping[str, str]) -> bytes:
+    rows = [{"column": part.column} | line for part in card.characteristics for line in _lines(part)]
+    rows += [{"kind": "level", "level": level} | ends for level, ends in enumerate(_ranges(card.cut_offs))]
+    rows += [{"kind": key, "note": words} for key, words in about.items()]
+    write_csv(pd.DataFrame(rows, columns=COLUMNS, dtype=object), file := io.BytesIO())
+    return file.getvalue()
+
+
+def _lines(part: Characteristic) -> Iterator[dict[str, Any]]:
+    if part.kind == "category":
+        values = [{"kind": "labels", "labels": listed(labels)} for labels in part.sets]
+    else:
+        values = [{"kind": "range"} | ends for ends in _ranges([*map(part.written, part.cuts)])]
+    yield from (line | {"points": points} for line, points in zip(values, part.points, strict=True))
+    yield {"kind": "missing", "points": part.missing}
+    if part.kind == "category":
+        yield {"kind": "other", "points": part.other}
+
+
+def _ranges(cuts: Sequence[Any]) -> list[dict[str, Any]]:
+    return [{"from": low, "below": high} for low, high in zip([None, *cuts], [*cuts, None], strict=True)]

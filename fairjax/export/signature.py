@@ -1,0 +1,71 @@
+"""What the caller of an export sends: each column's type, and the spellings of its labels."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fairjax.columns.specs import Classes
+from fairjax.columns.values import MISSING, label
+from fairjax.encoder.model import Model
+from fairjax.reading import NOT_A_LABEL
+
+TRUTHS = {"True": ("true", "TRUE", "1"), "False": ("false", "FALSE", "0")}  # as databases write them
+
+
+class Signature:
+    """The columns that a model reads.
+
+    Attributes:
+        types: of each, `number`, `date` or `label`. Codes for categories are numbers if the table had them as numbers.
+        labels: of each column of categories, every label that the model tells apart.
+        classes: the sensitive and given columns that the encoder is told.
+    """
+
+    def __init__(self, model: Model) -> None:
+        coding, styles = model.columns, model.conventions.get("columns", {})
+        self.features = [feature for feature in coding.schema.features if feature.kind != "missing"]
+        self.classes: list[Classes] = [*coding.groups.parts] * model.encoder.needs_group
+        self.classes += [coding.roles.given] if coding.roles.given else []
+        amounts = {part.spec.column: "number" for part in self.classes if part.spec.cuts}
+        amounts |= {feature.column: feature.kind for feature in self.features if not feature.levels}
+        self.labels: dict[str, list[str]] = {name: [] for name in model.columns_read}
+        for name, levels in [(f.column, f.levels) for f in self.features] + [*map(_named, self.classes)]:
+            self.labels[name] = [text for text in dict.fromkeys([*self.labels[name], *levels]) if text != MISSING]
+        self.types = {
+            name: amounts.get(name)
+            or ("number" if _are_numbers(labels) and styles.get(name, {}).get("kind") != "label" else "label")
+            for name, labels in self.labels.items()
+        }
+        self._missing = sorted({*NOT_A_LABEL, *model.conventions.get("missing", ())})
+
+    def spellings(self, name: str, labels: Sequence[str]) -> list[str] | list[float]:
+        """The values that stand for these labels of a column."""
+        labels = [text for text in labels if text != MISSING]
+        if self.types[name] == "number":
+            return [float(text) for text in labels]
+        truths = TRUTHS if set(self.labels[name]) <= TRUTHS.keys() else {}
+        return [spelling for text in labels for spelling in (text, *truths.get(text, ()))]
+
+    def missing(self, name: str) -> list[str] | list[float]:
+        """The values that stand for a missing one, beside NULL."""
+        if self.types[name] == "label":
+            return [text for text in self._missing if text not in self.labels[name]]
+        return [math.nan, math.inf, -math.inf]
+
+    def as_read(self, sent: pd.DataFrame) -> pd.DataFrame:
+        """The table that rows stand for, if they are as an export gets them: dates as days, and "" for no label."""
+        dates = {name: pd.to_datetime(sent[name], unit="D") for name, kind in self.types.items() if kind == "date"}
+        return sent.mask(sent.eq("")).assign(**dates)
+
+
+def _named(classes: Classes) -> tuple[str, Sequence[str]]:
+    spec = classes.spec
+    return spec.column, classes.levels or spec.merged or ([] if spec.value is None else [spec.value])
+
+
+def _are_numbers(labels: Sequence[str]) -> bool:
+    try:
+        return bool(labels) and all(math.isfinite(float(text)) and label(float(text)) == text for text in labels)
+    except ValueError:
+        return False
