@@ -27,8 +27,17 @@ FEW_PAIRS = 16  # up to this many, the Jacobian gives the output for next to not
 FEWEST_ACTIVATIONS = 16_384  # below this, taking turns costs more than it saves
 
 
+@jax.custom_jvp
+def relu(h: Array) -> Array:
+    """`jax.nn.relu` of finite numbers, to the bit. Some processors take several times as long over a maximum."""
+    return (h + jnp.abs(h)) / 2
+
+
+relu.defjvps(lambda tangent, _, h: jnp.where(h > 0, tangent, 0))
+
+
 def relu_block(inner: Inner, outer: Outer, x: Inputs) -> Outputs:
-    return outer @ jax.nn.relu(inner @ x)
+    return outer @ relu(inner @ x)
 
 
 def training_relu_block(inner: Inner, outer: Outer, bias: Float[Array, " outputs"], x: Inputs) -> Outputs:
@@ -77,7 +86,7 @@ def _sums_over_active_rows(inner: Inner, g: Outputs, x: Inputs) -> Float[Array, 
 
 
 def _forward_by_layers(inner: Inner, outer: Outer, x: Inputs) -> tuple[Outputs, tuple[Array, ...]]:
-    hidden = jax.nn.relu(_hidden(_filled(inner), x))
+    hidden = relu(_hidden(_filled(inner), x))
     return pinned(_filled(outer.T).T) @ hidden, (inner, outer, x, hidden)
 
 
