@@ -111,7 +111,7 @@ def _release(parser: Parser) -> None:
 def _training(parser: Parser, files: str) -> tuple[Any, Any, Any]:
     """The options that `release` and `sweep` share, and their groups."""
     add = parser.add_argument
-    add("table", nargs="?", type=Path, metavar="TABLE", help="a CSV, TSV, Excel, Parquet or .npy file")
+    add("table", nargs="?", type=Path, metavar="TABLE", help="a CSV, Excel, Parquet, Stata, SAS or .npy file")
     add("--dataset", metavar="NAME", help="a named dataset in place of TABLE, such as demo or adult")
     add("--out", type=Path, required=True, metavar="DIR", help=f"for {files}")
     add("--verbose", action="store_true", help="also print every point of the curve")

@@ -193,3 +193,7 @@ def test_publishing_fills_the_tables_that_have_results_and_nothing_else(tmp_path
     assert "0.321 s" in row_with(once, "`fairjax --help`")
     assert publish.MARKED.sub("", once) == publish.MARKED.sub("", page)
     assert publish.rewritten(once, tmp_path) == once
+
+
+def test_the_tests_that_the_accelerator_runs_exist():
+    assert [path for path in accelerator.TESTS.values() if not (accelerator.ROOT / "tests" / path).exists()] == []
