@@ -75,7 +75,9 @@ def _with_even_rest(shapes: np.ndarray, sizes: np.ndarray, min_cell: int, budget
         return shapes
     count = int(min(rest.min(), rest.sum() // min_cell))
     while count > 1:
-        trial = np.vstack([shapes, _dealt(rest, count)])
+        # Giving every group's odd people to the same cells keeps the gap lower, but may leave the others too small.
+        aligned = (rest + np.arange(count)[:, None]) // count
+        trial = np.vstack([shapes, aligned if aligned[0].sum() >= min_cell else _dealt(rest, count)])
         if within(trial, budget):
             return trial
         count = min(count - 1, int(0.96 * count))
