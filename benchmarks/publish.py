@@ -3,12 +3,28 @@
 import re
 from pathlib import Path
 
-from benchmarks import results, tables
+from benchmarks import results, tables, whole_table
 from benchmarks.results import Results
 
 MARKED = re.compile(r"(<!-- table: (?P<name>[\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-SOURCES = ("levels", "scores", "classes", "erase", "quality", "peers", "job", "speed", "kernels", "boosting", "scale")
+SOURCES = (
+    "whole_table",
+    "levels",
+    "scores",
+    "classes",
+    "erase",
+    "quality",
+    "peers",
+    "job",
+    "speed",
+    "kernels",
+    "boosting",
+    "scale",
+)
 TABLES = {
+    "whole-kept": ("whole_table", whole_table.kept_table),
+    "whole-peers": ("whole_table", whole_table.peers_table),
+    "whole-cost": ("whole_table", whole_table.cost_table),
     "speed": ("speed", tables.speed),
     "forms": ("speed", tables.forms),
     "rate": ("speed", tables.rate),
