@@ -20,7 +20,7 @@ from fairjax.estimates import boosting, cross_fitting
 from fairjax.estimates.trees import Lookup
 
 TURNS, MOST_ROWS = 3, 100_000
-Predictor = Callable[[np.ndarray], np.ndarray]  # from rows to their log-odds
+Predictor = Callable[[np.ndarray], Any]  # from rows to their log-odds
 
 
 def _named(name: str) -> tuple[Batch, Batch, Layout]:
@@ -38,7 +38,11 @@ def _wide() -> tuple[Batch, Batch, Layout]:
     return rows.take(slice(15_000)), rows.take(slice(15_000, None)), Layout((0,) * 200)
 
 
-TABLES = {"Adult": partial(_named, "adult"), "ACS": partial(_named, "acs"), "wide": _wide}
+TABLES: dict[str, Callable[[], tuple[Batch, Batch, Layout]]] = {
+    "Adult": partial(_named, "adult"),
+    "ACS": partial(_named, "acs"),
+    "wide": _wide,
+}
 
 
 def _ours(x: np.ndarray, y: np.ndarray, stopping: np.ndarray, recipe: boosting.Recipe) -> Predictor:

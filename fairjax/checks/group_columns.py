@@ -18,6 +18,7 @@ GROUP_ROWS = 200  # of each group are looked at in any case
 FEWEST_MEMBERS = 5  # fewer people can share a value by chance
 ROWS_EACH = 5  # with fewer rows for each of its values, a column is read by thresholds alone
 MANY_VALUES = 50
+MOST_AMOUNTS = 64  # with more columns of many values, as in an embedding, the trees read only the others
 MOST_TREES, TREE_CELLS, MOST_LEAVES = 12, 500_000, 32
 TREE_ERRORS = 0.05  # of the smaller side; several columns together may predict well without being a record of the group
 
@@ -46,10 +47,11 @@ def group_columns(coding: Coding, rows: Sample) -> Iterator[Note]:
         also = f", and each of {listing(others, 20)} gives away a group too" if others else ""
         yield GIVES_AWAY_GROUP(finding=f"Column {column!r} alone gives away the group{which}{also}")
         return
-    for name, inside in list(zip(names, members[:, rows.groups], strict=True))[
-        : 1 if rows.group_count == 2 else MOST_TREES
-    ]:
-        if columns := list(dict.fromkeys(features[i].column for i in _fixed_together(rows.x, inside))):
+    few = np.array([len(np.unique(values)) <= MANY_VALUES for values in rows.x[:FEWEST_ROWS].T])
+    read = np.flatnonzero(few | (np.sum(~few) <= MOST_AMOUNTS))
+    x, trees = rows.x[:, read], 0 if not len(read) else 1 if rows.group_count == 2 else MOST_TREES
+    for name, inside in zip(names[:trees], members, strict=False):
+        if columns := list(dict.fromkeys(features[i].column for i in read[_fixed_together(x, inside[rows.groups])])):
             verb = "Columns {} together give" if len(columns) > 1 else "Column {} alone gives"
             yield GIVES_AWAY_GROUP(finding=f"{verb.format(listing(columns, 20))} away the group {name!r}")
             return

@@ -1,12 +1,17 @@
 """Noticing a survey's weights among the features. Unweighted, a gap holds for the sample and not for the population."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fairjax.columns.schema import Feature, Schema
+from fairjax.columns.schema import Schema
 from fairjax.columns.selection import words_of
+from fairjax.columns.values import is_number
 from fairjax.messages import Kind, Note, listing, option
 from fairjax.sample import Sample
 
@@ -14,6 +19,10 @@ SURVEY_WEIGHT = Kind(
     "survey-weight",
     "Column {column!r} is a feature, but looks like a survey weight. If it is one, add {advice} to weigh the rows by "
     "it, or leave it out with {option.drop}.{others}",
+)
+UNUSED_WEIGHT = Kind(
+    "unused-survey-weight",
+    "Column {column!r} looks like a survey weight. Without {advice}, the figures are those of the sample alone.",
 )
 OTHER_WEIGHTS = Kind(
     "other-survey-weights",
@@ -50,31 +59,37 @@ _PHYSICAL = re.compile(r"body|birth|baby|kg|lbs?|pound|gram|bmx|gain|loss|gross|
 
 def survey_weights(schema: Schema, sample: Sample) -> Iterator[Note]:
     """A note on the features that look like weights, replicate weights included, even if the rows are weighted."""
-    found = [
-        feature.column
-        for feature, values in zip(schema.features, sample.x.T, strict=True)
-        if feature.kind == "number" and _is_weight(feature, values)
-    ]
+    numbers = ((f, values) for f, values in zip(schema.features, sample.x.T, strict=True) if f.kind == "number")
+    found = _main_first([f.column for f, values in numbers if _is_weight(f.column, partial(f.in_units, values))])
     if found and sample.weights is not None:
         yield OTHER_WEIGHTS(columns=listing(found))
     elif found:
-        # Replicate weights are a numbered series.
-        stems = [re.sub(r"\d+", "#", name) for name in found]
-        main = min(zip(found, stems, strict=True), key=lambda pair: stems.count(pair[1]) > 3)[0]
-        others = [name for name in found if name != main]
-        also = f" Leave out the others too: {listing(others)}." if others else ""
-        yield SURVEY_WEIGHT(column=main, advice=option.weight(main), others=also)
+        also = f" Leave out the others too: {listing(found[1:])}." if found[1:] else ""
+        yield SURVEY_WEIGHT(column=found[0], advice=option.weight(found[0]), others=also)
 
 
-def _is_weight(feature: Feature, encoded: np.ndarray) -> bool:
+def unused_weight(frame: pd.DataFrame) -> Iterator[Note]:
+    """The same for a table whose rows are about to be counted as one person each, whatever its features."""
+    numbers = (name for name in frame if is_number(frame[name]))
+    for name in _main_first([name for name in numbers if _is_weight(name, frame[name].dropna)])[:1]:
+        yield UNUSED_WEIGHT(column=name, advice=option.weight(name))
+
+
+def _main_first(names: list[str]) -> list[str]:
+    """Replicate weights, which are a numbered series, go last."""
+    stems = {name: re.sub(r"\d+", "#", name) for name in names}
+    series = Counter(stems.values())
+    return sorted(names, key=lambda name: series[stems[name]] > 3)
+
+
+def _is_weight(column: str, read: Callable[[], Any]) -> bool:
     """By a name that only survey weights have, or by one that speaks of a weight and values that no body has."""
-    name, words = re.sub(r"[\W_]", "", feature.column).casefold(), words_of(feature.column)
+    name, words = re.sub(r"[\W_]", "", column).casefold(), words_of(column)
     surely = any(
         _SURELY.fullmatch(text) for text in (name, *("".join(words[start:]) for start in range(len(words) - 1)))
     )
-    if not (surely or _PERHAPS.search(name)) or _PHYSICAL.search(name):
+    if not (surely or _PERHAPS.search(name)) or _PHYSICAL.search(name) or not len(values := read()):
         return False
-    values = feature.in_units(encoded)
     low, median, high, top = np.quantile(values, [0.25, 0.5, 0.75, 0.99])
     # Weights are scaled to a mean of 1, or say for how many people a row stands: larger and more uneven than bodies.
     counts_people = high > 1.5 * low and (median > 400 or top > max(3.5 * median, 300))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairjax.checks.copies import copies_among
+from fairjax.checks.survey_weights import unused_weight
 from fairjax.columns.division import NO_STRATUM, lacking
 from fairjax.columns.predictions import Prediction, read_decision, read_score
 from fairjax.columns.preparing import choose_features, prepare
@@ -67,6 +68,7 @@ def audit(
     used = [*examined, *(found.column for found in predictions)]
     alerts.tell((*notes_on(table, [*used, *roles.columns]), *roles.guesses()))
     alerts.tell(note for note in lacking(roles, rows, people) if not predictions or note.kind is NO_STRATUM)
+    alerts.tell(() if roles.weight else unused_weight(table.frame.drop(columns=[*roles.columns, *task.drop])))
     breakdowns = impact_tables.breakdowns(rows, roles, people)
     result = {
         "source": table.source,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fairjax
 from fairjax.checks.group_columns import group_columns
 from fairjax.checks.survey_weights import survey_weights
 from fairjax.columns.division import undivided
@@ -57,6 +58,14 @@ def test_a_body_s_weight_and_other_amounts_are_not_survey_weights():
     assert missed(names, BODY, weight=False) == []
     assert missed("weight bwt birth_wt", 40 * BODY, weight=False) == []
     assert missed("growth income shipping_weight v006 wtp", EXPANSION, weight=False) == []
+
+
+@pytest.mark.filterwarnings("ignore::fairjax.FairjaxWarning")
+def test_an_audit_of_decisions_notices_a_weight_too():
+    people = PEOPLE.assign(hired=PEOPLE["score"] > 0, BMXWT=BODY, WTINT2YR=EXPANSION)
+    for weight, told in ((None, 1), ("WTINT2YR", 0)):
+        found = fairjax.audit_table(people, sensitive="sex", decision="hired", weight=weight)["warnings"]
+        assert ["WTINT2YR" in words for words in found if "survey weight" in words] == [True] * told
 
 
 def test_replicate_weights_are_named_beside_the_main_one_and_after_it_is_given():
