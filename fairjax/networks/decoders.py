@@ -100,8 +100,9 @@ class ImageDecoder(Decoder):
             self.put_variable("pixels", "low", jnp.minimum(x.min(), 0))
             self.put_variable("pixels", "high", jnp.maximum(x.max(), 1))
         low, high = self._range()
+        start = _average_logits((x - low) / (high - low), s) if self.is_initializing() else None
         # Pixel by pixel and with rows last, so that the compiler cancels the network's own transposition.
-        logits, pixels = (rows_last(part).reshape(-1, 1) for part in (self._logits(y, s, train, x.shape[1:]), x))
+        logits, pixels = (rows_last(part).reshape(-1, 1) for part in (self._logits(y, s, train, x.shape[1:], start), x))
         log_q = losses.bernoulli_log_likelihood(logits, jnp.clip((pixels - low) / (high - low), 0, 1))
         return log_q.reshape(-1, len(x)).sum(axis=0)
 
@@ -115,11 +116,27 @@ class ImageDecoder(Decoder):
         return self.get_variable("pixels", "low"), self.get_variable("pixels", "high")
 
     @nn.compact
-    def _logits(self, y: Array, s: Array | None, train: bool, shape: tuple[int, ...]) -> Array:
+    def _logits(
+        self, y: Array, s: Array | None, train: bool, shape: tuple[int, ...], start: Array | None = None
+    ) -> Array:
         if self.own is not None:
             meaning = "the images need a logit for each channel of each pixel"
             return self.outputs(y, s, train, (math.prod(shape),), meaning).reshape(-1, *shape)
-        return (ImageFilter((NARROW, WIDE, WIDE)) if y.ndim == 4 else ImageGenerator(self.hidden, shape))(y, s, train)
+        network = ImageFilter((NARROW, WIDE, WIDE)) if y.ndim == 4 else ImageGenerator(self.hidden, shape)
+        return network(y, s, train, start)
+
+
+def _average_logits(x: Float[Array, "n height width channels"], s: Array | None) -> Float[Array, "groups channels"]:
+    """The logit of each channel's average in each group, at which the last layer's biases start.
+
+    Adam moves a bias by about its rate at each step, so it would take thousands of steps to darken a channel that a
+    group does not use. Until then the quickest way to draw a group's colour is to carry the group in Y.
+    """
+    brightness = x.mean(axis=(1, 2))
+    members = jnp.ones((len(x), 1), x.dtype) if s is None else (s == 1).astype(x.dtype)
+    # A group without rows, as each is if the group is a number, gets the average of all.
+    average = (members.T @ brightness + 1e-3 * brightness.mean(axis=0)[None]) / (members.sum(axis=0)[:, None] + 1e-3)
+    return jnp.log(average + 1e-8) - jnp.log(jnp.maximum(1 - average, 0) + 1e-8)
 
 
 def _capped(layout: Layout) -> tuple[int, ...]:

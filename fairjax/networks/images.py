@@ -47,21 +47,24 @@ class Convolution(nn.Module):
     bias: bool = False
 
     @nn.compact
-    def __call__(self, h: Images, s: Array | None = None) -> Images:
+    def __call__(self, h: Images, s: Array | None = None, start: Array | None = None) -> Images:
         if self.shape is None:
             kernel = self.param("kernel", xavier, (SIZE, SIZE, h.shape[2], self.outputs))
-            return _shifted(self, convolve(h, kernel, self.stride, self.padding), s)
+            return _shifted(self, convolve(h, kernel, self.stride, self.padding), s, start)
         kernel = self.param("kernel", xavier, (SIZE, SIZE, self.outputs, h.shape[2]))
-        return _shifted(self, convolve_transposed(h, kernel, self.shape, self.stride, self.padding), s)
+        return _shifted(self, convolve_transposed(h, kernel, self.shape, self.stride, self.padding), s, start)
 
 
-def _shifted(layer: Linear | Convolution, h: Array, s: Array | None) -> Array:
-    """Add the layer's bias, and a further one for each group but the first."""
+def _shifted(layer: Linear | Convolution, h: Array, s: Array | None, start: Array | None = None) -> Array:
+    """Add the layer's bias, and a further one for each group but the first. Their sums begin at `start`, by group."""
+    bias, groups = nn.initializers.zeros, xavier
+    if start is not None:
+        bias, groups = nn.initializers.constant(start[0]), nn.initializers.constant((start[1:] - start[:1]).T)
     outer = tuple(range(h.ndim - 2))
     if layer.bias:
-        h += jnp.expand_dims(layer.param("bias", nn.initializers.zeros, (layer.outputs,)), (*outer, -1))
+        h += jnp.expand_dims(layer.param("bias", bias, (layer.outputs,)), (*outer, -1))
     if s is not None:
-        h += jnp.expand_dims(layer.param("groups", xavier, (layer.outputs, s.shape[1] - 1)) @ s.T[1:], outer)
+        h += jnp.expand_dims(layer.param("groups", groups, (layer.outputs, s.shape[1] - 1)) @ s.T[1:], outer)
     return h
 
 
@@ -87,7 +90,7 @@ class ImageGenerator(nn.Module):
     shape: Shape
 
     @nn.compact
-    def __call__(self, y: Float[Array, "n d"], s: Array | None, train: bool) -> Pictures:
+    def __call__(self, y: Float[Array, "n d"], s: Array | None, train: bool, start: Array | None = None) -> Pictures:
         middle = convolved_shape(self.shape, SIZE, 2, 1)
         grid, h = convolved_shape(middle, SIZE, 2, 0), y.T
         for width in self.hidden[::-1]:
@@ -95,7 +98,7 @@ class ImageGenerator(nn.Module):
         h = Linear(math.prod(grid) * WIDE, bias=True)(h, s).reshape(*grid, WIDE, len(y))
         h = NormalizedReLU(math.inf)(h, train)
         h = NormalizedReLU(math.inf)(Convolution(NARROW, 2, 0, middle)(h, s), train)
-        return rows_first(Convolution(self.shape[2], 2, 1, self.shape[:2], bias=True)(h, s))
+        return rows_first(Convolution(self.shape[2], 2, 1, self.shape[:2], bias=True)(h, s, start))
 
 
 class ImageFilter(nn.Module):
@@ -104,8 +107,8 @@ class ImageFilter(nn.Module):
     channels: tuple[int, ...]
 
     @nn.compact
-    def __call__(self, x: Pictures, s: Array | None, train: bool) -> Pictures:
+    def __call__(self, x: Pictures, s: Array | None, train: bool, start: Array | None = None) -> Pictures:
         h = rows_last(x)
         for count in self.channels:
             h = NormalizedReLU()(Convolution(count)(h, s), train)
-        return rows_first(Convolution(x.shape[3], bias=True)(h, s))
+        return rows_first(Convolution(x.shape[3], bias=True)(h, s, start))

@@ -47,6 +47,19 @@ def test_the_likelihood_is_bernoulli_in_each_pixel_whatever_their_range(top):
     assert utility()["utility"] == pytest.approx(np.log(np.where(batch.x, p, 1 - p)).sum() / 5, rel=1e-5)
 
 
+@pytest.mark.parametrize("dim", [2, "image"])
+def test_a_new_decoder_already_draws_each_group_in_its_own_colour(dim):
+    method, batch = methods.cpf(dim, hidden=()), bars(30, size=8)
+
+    def drawn():
+        model = method.init(KEY, batch)
+        return method.decode(*model, 0 * method.encode(*model, batch)[0], batch.s).mean(axis=(1, 2))
+
+    colours = np.asarray(jax.jit(drawn)())
+    assert colours[batch.s == 0].max() < 1e-6
+    np.testing.assert_allclose(colours[batch.s == 1], 1 / 8, atol=0.06)
+
+
 @pytest.mark.parametrize(("dim", "shape"), [("image", (4, 9)), (2, (4, 9, 9))])
 def test_arrays_that_are_not_images_are_refused(dim, shape):
     with pytest.raises(InputError, match="height, width, channels"):
