@@ -280,14 +280,14 @@ class FairEncoder(TransformerMixin, BaseEstimator):
         return table.set_axis(y.index) if isinstance(y, pd.DataFrame) else table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """`y0`, `y1`, ..."""
+        """`y0`, `y1`, ..., or for `erase` the columns' own names."""
         check_is_fitted(self)
         if input_features is not None:
             if len(input_features) != self.n_features_in_:
                 raise InputError(f"input_features should have length equal to the {self.n_features_in_} columns of X")
             if not np.array_equal(input_features, getattr(self, "feature_names_in_", input_features)):
                 raise InputError("input_features is not equal to feature_names_in_")
-        return np.array([f"y{i}" for i in range(self._model.dim)], object)
+        return np.array(self._model.output_names, object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file that `fairjax.load` and the command line read. It holds a secret: keep it to yourself."""

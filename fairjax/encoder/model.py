@@ -45,6 +45,7 @@ PLAIN_FIELDS = (
     "by_level",
     "settings",
     "exact_keys",
+    "keeps_names",
 )
 
 
@@ -69,6 +70,7 @@ class Model:
         by_level: likewise for each point of levels, the first target's rates and predictions at training.
         settings: the parameters of the FairEncoder that fitted it, beyond the plan.
         exact_keys: whether noise is keyed on ids and numbers exactly as they are written, as in the first format.
+        keeps_names: whether columns that are given back keep their names. Up to the second format they were numbered.
         fingerprint: of the training rows, to know them again.
         secret: the key of the noise in releases with ids.
     """
@@ -88,6 +90,7 @@ class Model:
     by_level: dict[str, dict[str, list]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     exact_keys: bool = False
+    keeps_names: bool = True
     fingerprint: Fingerprint | None = None
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
 
@@ -120,6 +123,13 @@ class Model:
     @cached_property
     def fast_path(self) -> FastPath:
         return FastPath(self.columns, self.inputs, self.conventions, rounded=not self.exact_keys)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The input's own names if it had any and its columns are given back, and otherwise `y0`, `y1`, ..."""
+        if self.in_input_units and self.keeps_names and self.inputs.named and self.conventions.get("header", True):
+            return self.columns.schema.columns
+        return tuple(f"y{i}" for i in range(self.dim))
 
     @property
     def in_input_units(self) -> bool:

@@ -77,6 +77,7 @@ def _from_second_format(facts: dict[str, Any]) -> dict[str, Any]:
     """Of a released table it kept a checksum alone."""
     checksum = facts.get("digest")
     return facts | {
+        "keeps_names": False,
         "faults": {},
         "by_level": {},
         "fingerprint": checksum and {"checksum": checksum, "bloom": "", "coincidence": 0.0},

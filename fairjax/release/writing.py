@@ -31,16 +31,16 @@ def check_output(out: Path, inputs: Sequence[str | os.PathLike[str] | None]) -> 
         )
 
 
-def output_names(dim: int, kept: Iterable[str] = ()) -> list[str]:
-    names = [f"y{i}" for i in range(dim)]
+def output_names(dim: int, kept: Iterable[str] = (), own: Sequence[str] = ()) -> list[str]:
+    names = list(own) or [f"y{i}" for i in range(dim)]
     if clash := [name for name in kept if name in names]:
         raise InputError(f"cannot keep {listing(clash)}: the representation has a column of that name. Rename it.")
     return names
 
 
-def released_frame(y: np.ndarray, kept: pd.DataFrame) -> pd.DataFrame:
-    """The representation, and after it the kept columns."""
-    return pd.concat([pd.DataFrame(y, kept.index, output_names(y.shape[1], kept)), kept], axis=1)
+def released_frame(y: np.ndarray, kept: pd.DataFrame, names: Sequence[str] = ()) -> pd.DataFrame:
+    """The representation, under its own `names` if it has any, and after it the kept columns."""
+    return pd.concat([pd.DataFrame(y, kept.index, output_names(y.shape[1], kept, names)), kept], axis=1)
 
 
 def write_chunks(chunks: Iterable[pd.DataFrame], file: IO[bytes], name: str) -> dict[str, Any]:

@@ -79,4 +79,4 @@ def _released(request: Request, drawing: Drawing, notes: list[Note], kept: list[
         kept[:] = dict.fromkeys(names[: len(request.keep)])
         notes += notes_on(chunk, model.columns_read)
         ids, copies = chunk.copies[names[-1]] if request.id else None, chunk.copies[kept]
-        yield released_frame(drawing.draw(chunk.frame, chunk.source, ids, copies), copies)
+        yield released_frame(drawing.draw(chunk.frame, chunk.source, ids, copies), copies, model.output_names)
