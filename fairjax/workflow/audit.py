@@ -85,9 +85,9 @@ def audit(
         "clearest_difference": _clearest_difference(columns, predictions, breakdowns),
         **_tables(predictions, breakdowns, roles, people, alerts),
     }
-    attack = (
-        _attack(rows, replace(task, features=tuple(examined), drop=()), alerts, distinct_people) if examined else None
-    )
+    # Where the groups mostly share their rows, as in a release of a whole table, equal rows are no copies of a person.
+    distinct_people = distinct_people or (result["counted_gap"] or 0) < 0.5
+    attack = examined and _attack(rows, replace(task, features=tuple(examined), drop=()), alerts, distinct_people)
     found, held_out = attack or (None, {})
     result |= {name: plain(found and found.figures.get(name)) for name in FIGURES} | {
         "chance": found and found.attack.chance,

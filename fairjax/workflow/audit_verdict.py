@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.evaluation.attack import ATTACKERS
+from fairjax.evaluation.attack import ATTACKERS, SCORED_ROWS
 from fairjax.messages import count, quote, round_down, round_up
 from fairjax.workflow.cautions import FOUR_FIFTHS
 
 BLIND_MARGIN = 0.1  # an attack with more sampling error than this could miss a plain leak
+FAR_BELOW = 4  # standard errors under chance
 SIGNIFICANT = 0.05  # for one category against the highest, as is customary
 SURE = 0.01  # for the clearest difference of all, after allowing for the search
 
@@ -101,7 +102,9 @@ def _attack(found: dict[str, Any]) -> Finding:
     def result(name: str) -> str:
         return f"a balanced accuracy of {scores[name]:.3f} ± {margin:.3f}, where chance is {chance:.3f}"
 
-    if scores[best] - margin <= chance and scores[worst] + 2 * margin < chance:
+    # The margin is the strongest attacker's, and tiny if that always names one group. This error holds for any.
+    error = np.sqrt(sum(0.25 / min(rows, SCORED_ROWS) for rows in found["held_out_rows"].values())) * chance
+    if scores[best] - margin <= chance and scores[worst] + FAR_BELOW * error < chance:
         return True, (
             f"one attacker, {ATTACKERS[worst]}, is wrong too often for chance, with {result(worst)}. "
             "Somebody who knows some rows' groups can turn its guesses around"

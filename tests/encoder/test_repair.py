@@ -94,6 +94,8 @@ def test_the_report_sets_the_score_beside_the_repair(people, repaired):
 def test_the_saved_model_gives_the_release_again_and_explains_it(people, repaired, capsys):
     (frame, *_), (folder, levels) = people, repaired
     encoder = fairjax.load(folder)
+    assert run(["transform", str(folder), str(folder / "t.csv"), "--out", str(folder / "again.csv")]) == 0
+    assert "leak the targets" not in capsys.readouterr().err
     np.testing.assert_array_equal(encoder.transform(frame.drop(columns=["sex", "approved"]))[:, 0], levels)
     with pytest.raises(InputError, match=r"'model' is missing or infinite in 1 row .* first in row 3"):
         encoder.transform(frame[encoder.feature_names_in_].assign(model=frame["model"].mask(frame.index == 2)))

@@ -174,9 +174,9 @@ def test_the_plain_count_seldom_cries_wolf():
 
 
 def test_an_attacker_far_below_chance_is_a_leak():
-    found = {"impact": [], "clearest_difference": None, "chance": 0.5, "margin": 0.02, "given": None}
-    found |= {"criterion": "parity", "distinct_rows": 100, "counted_gap": 0.0}
-    assert verdict(found | {"attackers": {"logistic": 0.5, "neighbours": 0.49}}, attacked=True)[0] is False
+    found = {"impact": [], "clearest_difference": None, "chance": 0.5, "margin": 0.004, "given": None}
+    found |= {"criterion": "parity", "distinct_rows": 100, "counted_gap": 0.0, "held_out_rows": {"a": 900, "b": 900}}
+    assert verdict(found | {"attackers": {"logistic": 0.5, "neighbours": 0.48}}, attacked=True)[0] is False
     leaks, findings = verdict(found | {"attackers": {"logistic": 0.5, "neighbours": 0.3}}, attacked=True)
     assert leaks is True
     assert "nearest neighbours, is wrong too often" in findings[0]
