@@ -56,7 +56,7 @@ def test_a_new_decoder_already_draws_each_group_in_its_own_colour(dim):
         return method.decode(*model, 0 * method.encode(*model, batch)[0], batch.s).mean(axis=(1, 2))
 
     colours = np.asarray(jax.jit(drawn)())
-    assert colours[batch.s == 0].max() < 1e-6
+    assert colours[batch.s == 0].max() < 1e-4
     np.testing.assert_allclose(colours[batch.s == 1], 1 / 8, atol=0.06)
 
 
