@@ -47,7 +47,7 @@ def ranking_notes(
         which = f" of y{target}" if len(estimates) > 1 else ""
         if estimate is not None and (inverted := _inverted(own, estimate[at], rows)).any():
             people = round(int(inverted.max()) * total / len(rows))
-            yield INVERTED(which=which, people=people, group=quote(groups[inverted.argmax()]))
+            yield INVERTED(which=which, people=people, group=quote(groups[int(inverted.argmax())]))
         if rows.given and rows.outcomes and (alike := _alike(own, rows.outcomes[target], rows.given)):
             yield SAME_LEVEL(which=which, classes=listing((classes[code] for code in alike), 4))
 
