@@ -80,7 +80,7 @@ def _directions(plan: Plan, schema: Schema) -> dict[int, int | None]:
     for sign, flag, names in ((1, option.increasing, plan.increasing), (-1, option.decreasing, plan.decreasing)):
         for written in names:
             if (name := find_name(written, schema.columns)) is None:
-                hint = suggestion(written, schema.columns, "columns that it reads")
+                hint = suggestion(written, schema.columns, "features")
                 raise InputError(f"{flag} names {quote(written)}, which the scorecard does not read. {hint}")
             if signs.setdefault(name, sign) != sign:
                 raise InputError(f"{quote(name)} cannot be in both {option.increasing} and {option.decreasing}.")

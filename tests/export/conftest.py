@@ -35,7 +35,7 @@ def awkward(rows, seed):
     frame = pd.DataFrame(
         {
             JOB: rng.choice([*JOBS, None], rows),
-            INCOME: np.where(rng.random(rows) < 0.1, np.nan, np.exp(10 + 0.6 * normal[0] + 0.4 * male).round()),
+            INCOME: np.where(rng.random(rows) < 0.1, np.nan, np.exp(10 + 0.6 * normal[0] + male).round()),
             "debt": (0.3 + 0.1 * normal[1]).round(6) / 1000,
             "age": rng.integers(18, 80, rows),
             "since": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 24 * 900, rows), unit="h"),
@@ -44,7 +44,7 @@ def awkward(rows, seed):
             "noise": normal[2].round(2),
         }
     )
-    odds = frame[JOB].map(JOBS).fillna(1) + 1.5 * np.log(frame[INCOME]).sub(10.2).fillna(-1) - normal[1]
+    odds = frame[JOB].map(JOBS).fillna(1) + 1.5 * np.log(frame[INCOME]).sub(10.5).fillna(-1) - normal[1]
     odds += 1 - ((frame["age"] - 45) / 18) ** 2 + (frame["since"] > "2021-03-01") + frame["owner"]
     odds += frame["insured"].fillna(-1) - 1
     return frame.assign(sex=np.where(male, "m", "f"), paid=np.where(rng.logistic(size=rows) < odds, "yes", "no"))
