@@ -20,6 +20,8 @@ PACKAGES = (
     "numpy",
     "scikit-learn",
     "fairlearn",
+    "onnxruntime",
+    "duckdb",
     "oxonfair",
     "lightgbm",
     "concept-erasure",

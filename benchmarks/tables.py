@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from benchmarks.forms import FORMS
 from benchmarks.results import Entry, Results
-from benchmarks.tasks import CLASSIFIERS, ENCODINGS, REPAIRED, ROWS, SCORED_ROWS, SEEDS, TASKS, TURNS
+from benchmarks.tasks import CARDS, CLASSIFIERS, ENCODINGS, REPAIRED, ROWS, SCORED_ROWS, SEEDS, TASKS, TURNS
 from benchmarks.workloads import WORKLOADS, Workload
 
 NONE = "–"
@@ -257,6 +258,58 @@ def _classifier(runs: Sequence[Entry]) -> str:
         return NONE
     fewer = f" ({len(runs)} of {len(SEEDS)} seeds)" if len(runs) < len(SEEDS) else ""
     return f"{_median(runs, 'accuracy')} at {_median(runs, 'gap')}{fewer}"
+
+
+def scorecards(saved: Results) -> str:
+    rows = []
+    sides = (
+        ("**scorecard**", "scorecard", ""),
+        ("trees' levels", "levels", ""),
+        ("card without a budget", "scorecard", "free-"),
+    )
+    for name, (title, *_) in CARDS.items():
+        for side, method, prefix in sides:
+            few, many = (_seeds(saved, f"{name}/{method}/{count}") for count in (2, 6))
+            figures = (
+                _median(few, f"{prefix}accuracy"),
+                _median(many, f"{prefix}auc"),
+                _largest(few + many, f"{prefix}certified_gap"),
+            )
+            lines = max((run[f"{prefix}lines"] for run in few + many if f"{prefix}lines" in run), default=NONE)
+            rows.append((title, side, len(many), *figures, lines))
+    return markdown(("Table", "Encoder", "Seeds", "Accuracy", "AUC", "Largest certified gap", "Most lines"), rows)
+
+
+def exports(saved: Results) -> str:
+    def median(side: str, field: str) -> float:
+        return float(np.median([figure(saved, f"{side}/{turn}", field) for turn in TURNS]))
+
+    def row(title: str, ours: float, rival: str, theirs: float, agreement: float, unit: str) -> tuple[str, ...]:
+        times = (shown(seconds * {" ms": 1000, " s": 1}[unit], unit) for seconds in (ours, theirs))
+        return title, next(times), rival, next(times), shown(theirs / ours, "×"), shown(100 * agreement, "%", 6)
+
+    one, transform, same = (
+        partial(figure, saved, "one-row"),
+        median("transform", "cpu_seconds"),
+        median("duckdb", "agreement"),
+    )
+    rows = [
+        row(
+            f"One row of Adult in onnxruntime, {title}",
+            one(name),
+            "scikit-learn pipeline",
+            one("pipeline"),
+            one(f"{name}-agreement"),
+            " ms",
+        )
+        for name, title in (("scorecard", "scorecard"), ("levels", "trees"))
+    ] + [
+        row(f"Ten times ACS in DuckDB, {name} to {name}", median("duckdb", name), "`transform`", transform, same, " s")
+        for name in ("table", "file")
+    ]
+    return markdown(
+        ("Export", "CPU time", "Against", "Its CPU time", "Ratio", "Rows with the level of `transform`"), rows
+    )
 
 
 def classes(saved: Results) -> str:

@@ -58,6 +58,11 @@ ROWS = {
     "compas-read": Row("COMPAS, race, reading the group", _COMPAS, read_group=True),
     "adult-noisy": Row("Adult, sex, the noisy default", _NEW, levels=(None,)),
 }
+CARDS = {  # a title, the people and the budget
+    "adult": ("Adult, sex", _NEW, GAP),
+    "compas": ("COMPAS, race", _COMPAS._replace(counted=False), 0.15),
+    "acs": ("ACS income, sex", People("acs", "SEX", counted=False), GAP),
+}
 CLASSIFIERS = {"threshold-optimizer": "ThresholdOptimizer", "exponentiated-gradient": "ExponentiatedGradient"}
 RATIO = 0.8
 REPAIRED = {

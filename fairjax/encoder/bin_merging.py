@@ -7,6 +7,7 @@ from fairjax.methods.scorecard import MISSING
 
 MOST_LINES, MOST_BINS = 135, 16  # of a card, its cut-offs aside, and the ordinary bins of one column
 SLIGHT = 3.0  # a merge that costs less, as a χ² statistic, is made even if the card has room
+NEGLIGIBLE = 7e-4  # and so is one that costs less than this share of the rows' information, however many they are
 
 
 def merged(bins: Binning, weights: np.ndarray, information: np.ndarray, ordered: list[bool]) -> Binning:
@@ -22,7 +23,7 @@ def merged(bins: Binning, weights: np.ndarray, information: np.ndarray, ordered:
     def best(price: float) -> list[tuple[float, int, BinnedColumn | None]]:
         return [min(path, key=lambda step: step[0] + price * step[1]) for path in paths]
 
-    price = SLIGHT
+    price = max(SLIGHT, NEGLIGIBLE * information[0].sum())
     while sum(lines for _, lines, _ in best(price)) > MOST_LINES:
         price *= 1.05
     kept = tuple(column for *_, column in best(price) if column)

@@ -3,7 +3,7 @@
 import csv
 import sqlite3
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from decimal import Decimal
 from typing import Any
@@ -21,6 +21,7 @@ from fairjax.messages import listing, option, quote, suggestion
 
 DIALECTS = ("postgres", "duckdb", "sqlite", "spark", "bigquery", "snowflake")
 WIDTH = 116
+MANY_LABELS = 50
 
 
 def sql_file(
@@ -85,10 +86,10 @@ class SqlWriter:
             steps = [(f"{value} < {cut}", points) for cut, points in zip(cuts, part.points, strict=False)]
             return _case([(f"({known}) IS NOT TRUE", part.missing), *steps], part.points[-1])
         sets = [self._list(self._signature.spellings(part.column, labels)) for labels in part.sets]
-        steps = [(f"{value} IN ({labels})", points) for labels, points in zip(sets, part.points, strict=True)]
-        if part.missing == part.other:
-            return _case(steps, part.other)
-        return _case([*steps, (known, part.other)], part.missing)
+        lines, rest = zip(sets, part.points, strict=True), [(known, part.other)] * (part.missing != part.other)
+        if self._dialect == "duckdb" and sum(map(len, part.sets)) > MANY_LABELS:
+            return _looked_up(value, lines, _case(rest, part.missing, 6))
+        return _case([*((f"{value} IN ({labels})", points) for labels, points in lines), *rest], part.missing)
 
     def _type(self, name: str) -> str:
         return self._sql.DataType.build(name).sql(self._dialect)
@@ -115,6 +116,13 @@ class SqlWriter:
 def _case(steps: Sequence[tuple[str, int]], otherwise: int, indent: int = 4) -> str:
     lines = ["CASE", *(f"  WHEN {test} THEN {value}" for test, value in steps), f"  ELSE {otherwise}", "END"]
     return ("\n" + " " * indent).join(lines) if steps else str(otherwise)
+
+
+def _looked_up(value: str, lines: Iterable[tuple[str, int]], otherwise: str) -> str:
+    """For DuckDB, which would go through a list of labels one by one, but hashes a table of them."""
+    sets = ",".join(f"\n        ([{labels}], {points})" for labels, points in lines)
+    table = f"SELECT UNNEST(labels) AS label, given FROM (VALUES{sets}\n      ) AS sets (labels, given)"
+    return f"COALESCE(\n      (SELECT given FROM ({table}) WHERE label = {value}),\n      {otherwise}\n    )"
 
 
 def _comment(text: str) -> str:

@@ -59,8 +59,9 @@ def test_sqlite(swept, scored):
             database.execute(sql)
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
-def test_duckdb(swept, scored, dialect):
+@pytest.mark.parametrize(("dialect", "many"), [("duckdb", 50), ("duckdb", 0), ("postgres", 50)])
+def test_duckdb(swept, scored, dialect, many, monkeypatch):
+    monkeypatch.setattr("fairjax.export.sql.MANY_LABELS", many)
     with duckdb.connect() as database:
         database.register("group by", scored[0])
         assert (levels(database, query(swept, dialect)) == scored[1]).all()
