@@ -3,6 +3,7 @@
 Each function gives a frame with a row for every group, in which an undefined figure is NaN.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,10 @@ FEW_VALUES = 20  # a column with more is counted by its deciles, or by so many o
 
 
 class Partition(NamedTuple):
-    """Rows sorted into `count` groups. A row with the code -1 is in none, and counts for nothing."""
+    """Rows sorted into `size` groups. A row with the code -1 is in none, and counts for nothing."""
 
     codes: np.ndarray
-    count: int
+    size: int
     weights: np.ndarray | None = None
     persons: np.ndarray | None = None
 
@@ -30,12 +31,12 @@ class Partition(NamedTuple):
         return self._replace(codes=np.where(mask, self.codes, -1))
 
     def rows(self, mask: np.ndarray | bool = True) -> np.ndarray:
-        return np.bincount(self.codes[(self.codes >= 0) & mask], minlength=self.count)
+        return np.bincount(self.codes[(self.codes >= 0) & mask], minlength=self.size)
 
     def totals(self, values: np.ndarray | float = 1.0) -> np.ndarray:
         """Each group's weighted sum."""
         weighted = np.broadcast_to(values * (1.0 if self.weights is None else self.weights), self.codes.shape)
-        return np.bincount(self.codes + 1, weighted, self.count + 1)[1:]
+        return np.bincount(self.codes + 1, weighted, self.size + 1)[1:]
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return _over(self.totals(values), self.totals())
@@ -57,7 +58,7 @@ def selection_rates(selected: np.ndarray, groups: Partition) -> pd.DataFrame:
     totals, sizes, rates = groups.totals(), groups.effective_sizes(), groups.means(selected)
     _, low, high = np.transpose([wilson(rate * n, n, CONFIDENCE) for rate, n in zip(rates, sizes, strict=True)])
     top = np.lexsort((sizes, np.nan_to_num(rates, nan=-1)))[-1]
-    ratios, ratio_low, ratio_high, p_values = np.full((4, groups.count), np.nan)
+    ratios, ratio_low, ratio_high, p_values = np.full((4, groups.size), np.nan)
     if rates[top] > 0:
         ratios = rates / rates[top]
         ratio_low, ratio_high = _ratio_interval((rates, low, high), (rates[top], low[top], high[top]))
@@ -77,7 +78,7 @@ def selection_rates(selected: np.ndarray, groups: Partition) -> pd.DataFrame:
             "ratio_low": ratio_low,
             "ratio_high": ratio_high,
             "p_value": p_values,
-            "highest": (np.arange(groups.count) == top) & (rates > 0),
+            "highest": (np.arange(groups.size) == top) & (rates > 0),
             "small": small,
             "ratio_without_small": _over(np.where(small, np.nan, rates), np.nan_to_num(rates[~small]).max(initial=0)),
         }
@@ -117,7 +118,7 @@ def error_rates(selected: np.ndarray, outcome: np.ndarray, groups: Partition) ->
 def aucs(score: np.ndarray, outcome: np.ndarray, groups: Partition) -> np.ndarray:
     """How well the score ranks each group's outcomes of 0 and 1."""
     weights = np.ones(len(score)) if groups.weights is None else groups.weights
-    found = np.full(groups.count, np.nan)
+    found = np.full(groups.size, np.nan)
     for group in np.flatnonzero(groups.rows(outcome == 0) * groups.rows(outcome == 1)):
         rows = groups.codes == group
         found[group] = roc_auc_score(outcome[rows], score[rows], sample_weight=weights[rows])
@@ -166,7 +167,7 @@ def largest_excess(values: np.ndarray, groups: Partition) -> Excess | None:
     """Of all the values (codes from 0) and groups, the pair that chance explains least. None if nothing varies."""
     width = values.max() + 1
     cells = groups._replace(codes=np.where(groups.codes < 0, -1, groups.codes * width + values))
-    table = cells._replace(count=groups.count * width).totals().reshape(groups.count, width)
+    table = cells._replace(size=groups.size * width).totals().reshape(groups.size, width)
     present = [np.count_nonzero(table.sum(axis=axis)) for axis in (0, 1)]
     if min(present) < 2:
         return None
@@ -176,8 +177,9 @@ def largest_excess(values: np.ndarray, groups: Partition) -> Excess | None:
     pooled = (rates * sizes).sum(axis=0) / sizes.sum(axis=0)
     surprise = np.nan_to_num(2 * (sizes * (_entropy(pooled) - _entropy(rates))).sum(axis=0), nan=-1)
     group, value = np.unravel_index(surprise.argmax(), surprise.shape)
-    tests = np.prod([1 if count == 2 else count for count in present])
-    return Excess(surprise.max(), int(group), int(value), *rates[:, group, value], sizes[:, group, 0], int(tests))
+    tests = math.prod(1 if count == 2 else int(count) for count in present)
+    rate, others = rates[:, group, value]
+    return Excess(surprise.max(), int(group), int(value), rate, others, sizes[:, group, 0], tests)
 
 
 def _entropy(rate: np.ndarray) -> np.ndarray:

@@ -62,9 +62,11 @@ def audit(
     predictions = _predictions(rows, roles, people, decisions, scores)
     examined = _other_columns(table, task, roles, alerts) if task.features or not predictions else []
     columns = {name: table.frame[name] for name in examined if name not in roles.columns or name in task.features}
-    for found in predictions:
-        values = np.where(found.known, found.selected, np.nan) if found.score is None else found.score
-        columns[found.column if found.score is not None else found.rule] = pd.Series(values)
+    for output in predictions:
+        if output.score is None:
+            columns[output.rule] = pd.Series(np.where(output.known, output.selected, np.nan))
+        else:
+            columns[output.column] = pd.Series(output.score)
     used = [*examined, *(found.column for found in predictions)]
     alerts.tell((*notes_on(table, [*used, *roles.columns]), *roles.guesses()))
     alerts.tell(note for note in lacking(roles, rows, people) if not predictions or note.kind is NO_STRATUM)

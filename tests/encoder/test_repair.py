@@ -111,6 +111,18 @@ def test_ties_are_broken_by_the_groups_estimate_or_else_named(people):
         release_table(frame, **ROLES, **DECISION, read_group=True)
 
 
+def test_under_odds_a_higher_score_still_never_gets_the_lower_level(people):
+    frame = people[0].assign(model=people[0]["model"] + 60 * (people[0]["sex"] == "male"))
+    released = release_table(frame, **ROLES, select=0.3, criterion="odds", max_gap=0.1, points=3)
+    levels, before = released.table["y0"], frame["model"] > frame["model"].quantile(0.7)
+    gaps = [
+        decided.groupby([frame["approved"], frame["sex"]]).mean().unstack().diff(axis=1).abs().max().max()
+        for decided in (levels, before)
+    ]
+    assert gaps[0] <= 0.1 < gaps[1]
+    assert inversions(levels, frame, ["job", "contract", "income"]) == 0
+
+
 def test_a_budget_that_the_columns_cannot_meet_is_refused(people):
     with pytest.raises(BudgetError, match="read_group=True"):
         release_table(people[0][["sex", "approved", "model"]], **ROLES, **DECISION)
