@@ -1,4 +1,4 @@
-"""Erase a group from embeddings with `erase` and with LEACE, and measure what is kept and what still leaks."""
+"""Erase a group from embeddings with `erase`, LEACE and quadratic LEACE, and measure what is kept and what leaks."""
 
 import time
 import warnings
@@ -13,8 +13,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import fairjax
 from benchmarks import results, tables
@@ -27,13 +31,13 @@ SENTENCE = (
     "Education: {education}. Works {hours-per-week} hours a week in {occupation}, {workclass}. "
     "Capital gain {capital-gain}, capital loss {capital-loss}."
 )
-SENTENCES = 8000
-NOISE = 0.7  # in standard deviations of each column
-Eraser = Callable[[np.ndarray], np.ndarray]
+SENTENCES, WORDS = 8000, 7500
+ENDINGS = ("ing", "ed", "ly", "s", "")
+Eraser = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from rows and their groups
 
 
 class Case(NamedTuple):
-    """Rows in random order, of which the last quarter is held out. An eraser may be shown the first task only."""
+    """Rows in random order, of which the last quarter is held out. No eraser is shown a task."""
 
     x: np.ndarray
     groups: np.ndarray
@@ -49,6 +53,24 @@ def synthetic(rows: int = 10_000, width: int = 384, seed: int = 0) -> Case:
     tasks = {f"{k} classes": (factors[:, 10:] @ rng.normal(size=(54, k))).argmax(axis=1) for k in (20, 5)}
     x = factors @ rng.normal(size=(64, width)) / 8 + 0.1 * rng.normal(size=(rows, width))
     return Case(x.astype(np.float32), groups, tasks)
+
+
+def words() -> Case:
+    """The model's own vectors of the whole words that lean most towards "he", and most towards "she"."""
+    from transformers import AutoModel, AutoTokenizer
+
+    ids = AutoTokenizer.from_pretrained(MODEL).get_vocab()
+    table = AutoModel.from_pretrained(MODEL).get_input_embeddings().weight.detach().numpy()
+    known = np.array(sorted(word for word in ids if word.isascii() and word.isalpha() and len(word) > 2))
+    x = table[[ids[word] for word in known]]
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    order, shuffle = np.argsort(x @ (table[ids["he"]] - table[ids["she"]])), np.random.default_rng(0).permutation(WORDS)
+    rows = np.r_[order[: WORDS // 2], order[-WORDS // 2 :]][shuffle]
+    tasks = {
+        "ending": np.array([[word.endswith(ending) for ending in ENDINGS].index(True) for word in known[rows]]),
+        "long": np.char.str_len(known[rows]) > 7,
+    }
+    return Case(x[rows], (shuffle >= WORDS // 2).astype(int), tasks)
 
 
 def sentences(cache: Path) -> Case:
@@ -76,37 +98,40 @@ def _embed(texts: list[str]) -> np.ndarray:
     return np.vstack(parts)
 
 
-def leace(x: np.ndarray, groups: np.ndarray, task: np.ndarray) -> Eraser:
+def leace(x: np.ndarray, groups: np.ndarray) -> Eraser:
     import torch
     from concept_erasure import LeaceEraser
 
     eraser = LeaceEraser.fit(torch.tensor(x, dtype=torch.float64), torch.tensor(groups, dtype=torch.float64))
-    return lambda rows: eraser(torch.tensor(rows, dtype=torch.float64)).numpy()
+    return lambda rows, told: eraser(torch.tensor(rows, dtype=torch.float64)).numpy()
 
 
-def noisy_leace(x: np.ndarray, groups: np.ndarray, task: np.ndarray) -> Eraser:
-    """A control: does LEACE hide as much as `erase` if it gives up as much accuracy?"""
-    erased = leace(x, groups, task)
-    spread = NOISE * erased(x).std(axis=0)
-    return lambda rows: erased(rows) + spread * np.random.default_rng(0).normal(size=rows.shape)
+def quadratic_leace(x: np.ndarray, groups: np.ndarray) -> Eraser:
+    """It must be told each row's group when it is applied, which the others are not."""
+    import torch
+    from concept_erasure import QuadraticEraser
+
+    eraser = QuadraticEraser.fit(torch.tensor(x, dtype=torch.float64), torch.tensor(groups))
+    return lambda rows, told: eraser(torch.tensor(rows, dtype=torch.float64), torch.tensor(told)).numpy()
 
 
-ERASERS: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], Eraser]] = {
-    "raw": lambda x, groups, task: np.asarray,
+def erase(x: np.ndarray, groups: np.ndarray) -> Eraser:
+    encoder = fairjax.FairEncoder(method="erase").fit(x, sensitive_features=groups)
+    return lambda rows, told: encoder.transform(rows)
+
+
+ERASERS: dict[str, Callable[[np.ndarray, np.ndarray], Eraser]] = {
+    "raw": lambda x, groups: lambda rows, told: rows,
     "LEACE": leace,
-    "LEACE, then noise": noisy_leace,
-    "erase": lambda x, groups, task: fairjax.FairEncoder(method="erase").fit(x, sensitive_features=groups).transform,
-    "erase, given the first task": lambda x, groups, task: (
-        fairjax.FairEncoder(method="erase").fit(x, task, sensitive_features=groups).transform
-    ),
+    "quadratic LEACE": quadratic_leace,
+    "erase": erase,
 }
 
 
 def run(case: Case, name: str) -> Entry:
-    cut, first = len(case.x) * 3 // 4, next(iter(case.tasks.values()))
-    start = time.perf_counter()
-    eraser = ERASERS[name](case.x[:cut], case.groups[:cut], first[:cut])
-    return {"seconds": time.perf_counter() - start, **judge(case, eraser(case.x), cut)}
+    cut, start = len(case.x) * 3 // 4, time.process_time()
+    eraser = ERASERS[name](case.x[:cut], case.groups[:cut])
+    return {"seconds": time.process_time() - start, **judge(case, eraser(case.x, case.groups), cut)}
 
 
 def judge(case: Case, y: np.ndarray, cut: int) -> dict[str, float]:
@@ -119,24 +144,35 @@ def judge(case: Case, y: np.ndarray, cut: int) -> dict[str, float]:
     attackers = {
         "MLP": MLPClassifier((128,), max_iter=40, learning_rate_init=2e-3, random_state=0),
         "trees": HistGradientBoostingClassifier(max_iter=60, max_features=0.3, random_state=0),
+        "neighbours": KNeighborsClassifier(15),
     }
-    for name, attacker in attackers.items():
-        odds = attacker.fit(z[:cut], groups[:cut]).predict_proba(z[cut:]) / np.bincount(groups[:cut])
-        figures[name] = balanced_accuracy_score(groups[cut:], odds.argmax(axis=1))
+    guesses = {
+        name: (attacker.fit(z[:cut], groups[:cut]).predict_proba(z[cut:]) / np.bincount(groups[:cut])).argmax(axis=1)
+        for name, attacker in attackers.items()
+    }
+    kernel, svm = rbf_kernel(z), SVC(kernel="precomputed", class_weight="balanced")
+    guesses["SVM"] = svm.fit(kernel[:cut, :cut], groups[:cut]).predict(kernel[cut:, :cut])
+    guesses["new"] = cross_val_predict(svm, kernel[cut:, cut:], groups[cut:])
+    figures |= {name: balanced_accuracy_score(groups[cut:], guess) for name, guess in guesses.items()}
     return figures | {
         "moved": float(np.sum((y - case.x)[cut:] ** 2) / np.sum((case.x - case.x.mean(axis=0))[cut:] ** 2))
     }
 
 
 def main() -> None:
-    parser = results.parser(__doc__, cases=("synthetic", "sentences"), erasers=ERASERS)
+    parser = results.parser(__doc__, cases=("synthetic", "words", "sentences"), erasers=ERASERS)
     options = parser.parse_args()
     saved = Results(options.out, "erase")
     use_every_core()
     warnings.simplefilter("ignore", ConvergenceWarning)  # every model gets the same number of steps
     warnings.simplefilter("ignore", fairjax.FairjaxWarning)
+    cases: dict[str, Callable[[], Case]] = {
+        "synthetic": synthetic,
+        "words": words,
+        "sentences": partial(sentences, options.out / "sentences.npy"),
+    }
     for name in options.cases:
-        case = synthetic() if name == "synthetic" else sentences(options.out / "sentences.npy")
+        case = cases[name]()
         for eraser in options.erasers:
             record(saved, f"{name}/{eraser}", partial(run, case, eraser))
     print(tables.erase(saved))

@@ -319,7 +319,8 @@ def classes(saved: Results) -> str:
 
 
 def erase(saved: Results) -> str:
-    titles = {"first": "First task", "second": "Second task", "MLP": "Network", "trees": "Trees", "moved": "Change"}
+    titles = {"first": "First task", "second": "Second task", "MLP": "Network", "trees": "Trees"}
+    titles |= {"neighbours": "Neighbours", "SVM": "SVM", "new": "New rows", "moved": "Change"}
     rows = [
         (*name.split("/"), *(f"{entry[key]:.3f}" for key in titles), shown(round(entry["seconds"]), " s", 1))
         for name in saved.entries
