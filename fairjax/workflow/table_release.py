@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import Progress
 
+from fairjax.checks.group_columns import GIVES_AWAY_GROUP
 from fairjax.columns.preparing import Splits
 from fairjax.columns.roles import Rows, Task
 from fairjax.columns.schema import Feature
@@ -36,6 +38,11 @@ SHARED_OUTCOME = Kind.for_all(
 UNCHANGED = Kind.for_all(
     "kept-unmatched",
     "Kept columns go out unchanged, and the statement does not cover a model that reads them: {columns}.",
+)
+GROUP_COLUMN = Kind(
+    "group-column-matched",
+    "{finding}. The count holds all the same, but what tells the group comes back nearly at random, and pulls the "
+    "match away from the other columns: leave it out with {option.drop}.",
 )
 REPEATED_PEOPLE = Kind(
     "copies-in-cells",
@@ -89,47 +96,48 @@ def as_whole_table(
     progress: bool,
 ) -> Run:
     """The run of a match. `checks` are the notes of the checks that are made on any table."""
-    alerts.tell(REPEATED_PEOPLE() if note.kind.voids else note for note in checks)
-    written, min_cell = whole
+    alerts.tell(map(_for_cells, checks))
     assert data.coding is not None
     assert data.layout is not None
-    rows, features = data.train, [feature for feature in data.coding.schema.features if feature.kind != "missing"]
-    columns = {feature: _column(feature, table) for feature in features}
-    # Rows that the count leaves out still need a cell, so negative outcomes are matched too, as for odds.
-    everybody = replace(rows, groups=np.zeros(len(rows), int))
-    strata = everybody.strata("parity" if plan.criterion == "parity" else "odds").codes
-    population = Population(rows.groups, data.groups, strata, rows.weights, rows.persons)
+    columns = {feature: _column(feature, table) for feature in data.coding.schema.features if feature.kind != "missing"}
+    population = _population(data, plan.criterion)
     with _bar(progress) as advance:
-        estimates = target_estimates(rows, data.layout, plan.seed)
-        donors, notes = match(
-            list(columns.values()),
-            population,
-            plan.budget,
-            min_cell,
-            estimates=estimates,
-            seed=plan.seed,
-            advance=advance,
-        )
-    # An empty or constant column tells nothing, and next month's release should have the same columns.
-    plain = [name for name, reason in data.left_out.items() if isinstance(reason, Uninformative)]
-    wanted = {*data.coding.schema.columns, *plain}
+        matched = partial(match, [*columns.values()], population, plan.budget, whole.min_cell, seed=plan.seed)
+        donors, notes = matched(estimates=target_estimates(data.train, data.layout, plan.seed), advance=advance)
+    # An empty or constant column comes back too, so that next month's release has the same columns.
+    left_out = {name: reason for name, reason in data.left_out.items() if not isinstance(reason, Uninformative)}
+    wanted = {*data.coding.schema.columns, *data.left_out} - set(left_out)
     names = [name for name in table.frame if name in wanted]
     donors = _one_spelling(donors, table.frame[names])
-    released = written[names].take(donors).set_axis(kept.index)
-    scope = replace(scope_of(data.groups, data.coding, plan.to_dict(), "matched"), min_cell=min_cell)
-    if not (statement := Statement.count(scope, released, rows)).budget_met:
+    released = whole.written[names].take(donors).set_axis(kept.index)
+    scope = replace(scope_of(data.groups, data.coding, plan.to_dict(), "matched"), min_cell=whole.min_cell)
+    if not (statement := Statement.count(scope, released, data.train)).budget_met:
         raise BudgetError(f"no release is possible: the rows as written are outside the budget of {plan.budget}.")
-    own = [name for name in kept if name not in data.coding.roles.columns]
-    raw = [name for name in own if not reason_to_leave_out(table.frame[name], asked_for=False)]
-    alerts.tell(
-        (*notes, *[SHARED_OUTCOME()] * (plan.criterion != "parity"), *[UNCHANGED(columns=listing(raw))] * bool(raw))
-    )
-    return Run(
-        *(replace(data, left_out={name: why for name, why in data.left_out.items() if name not in plain}), plan),
-        *(origin, alerts, statement),
-        released=pd.concat([released, kept], axis=1),
-        changes=Changes.of(columns, donors, population, plan.seed),
-    )
+    alerts.tell((*notes, *_beside_the_count(plan, table, [n for n in kept if n not in data.coding.roles.columns])))
+    released, changes = pd.concat([released, kept], axis=1), Changes.of(columns, donors, population, plan.seed)
+    return Run(replace(data, left_out=left_out), plan, origin, alerts, statement, released=released, changes=changes)
+
+
+def _for_cells(note: Note) -> Note:
+    """A check's note, in words that suit a release with no encoder and no held-out rows."""
+    if note.kind is GIVES_AWAY_GROUP:
+        return GROUP_COLUMN(**note.fields)
+    return REPEATED_PEOPLE() if note.kind.voids else note
+
+
+def _population(data: Splits, criterion: str) -> Population:
+    """Rows that the count leaves out need a cell too. So each has its stratum, and opportunity is matched as odds."""
+    rows = data.train
+    strata = replace(rows, groups=np.zeros(len(rows), int)).strata("parity" if criterion == "parity" else "odds")
+    return Population(rows.groups, data.groups, strata.codes, rows.weights, rows.persons)
+
+
+def _beside_the_count(plan: Plan, table: Table, kept: list[str]) -> Iterator[Note]:
+    """What the release tells that the count says nothing of. `kept` are the kept columns that have no role."""
+    if plan.criterion != "parity":
+        yield SHARED_OUTCOME()
+    if features := [name for name in kept if not reason_to_leave_out(table.frame[name], asked_for=False)]:
+        yield UNCHANGED(columns=listing(features))
 
 
 def _column(feature: Feature, table: Table) -> Column:

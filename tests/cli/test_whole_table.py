@@ -231,6 +231,13 @@ def test_a_kept_feature_goes_out_once_and_unchanged_with_a_warning():
     assert released["age"].equals(TABLE["age"])
 
 
+def test_a_copy_of_the_group_is_named_and_tells_nothing_once_released():
+    with pytest.warns(FairjaxWarning, match="'title' alone gives away the group.* count holds"):
+        released, certificate, _ = in_python(TABLE.assign(title=np.where(TABLE["sex"] == "male", "Mr", "Ms")))
+    assert memorised_gap(released[["title"]], TABLE["sex"]) <= 0.05
+    assert not certificate["warnings"]
+
+
 def test_a_table_that_is_too_uneven_or_too_small_is_refused_and_nothing_is_written(cli, tmp_path):
     for table, options, advice in (
         (TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 2, "other")), "", "Merging 'sex=other', 'sex=female' into"),

@@ -153,7 +153,7 @@ def test_one_overwhelming_weight_is_refused_as_the_cause():
         match(columns, people._replace(weights=np.append(1e6, np.ones(199))), GAP)
 
 
-def test_distances_and_neighbours_are_those_of_scipy(monkeypatch):
+def test_distances_and_neighbours_are_those_of_scipy_where_products_are_rounded(monkeypatch, accelerator):
     rng = np.random.default_rng(0)
     points, queries = rng.normal(size=(2100, 3)).astype(np.float32), rng.normal(size=(300, 3)).astype(np.float32)
     exact = cdist(queries, points, "sqeuclidean")
