@@ -21,7 +21,7 @@ from fairjax.messages import listing, option, quote, suggestion
 
 DIALECTS = ("postgres", "duckdb", "sqlite", "spark", "bigquery", "snowflake")
 WIDTH = 116
-MANY_LABELS = 50
+MANY_LABELS, LARGEST_CODE = 50, 100_000
 
 
 def sql_file(
@@ -88,7 +88,8 @@ class SqlWriter:
         sets = [self._list(self._signature.spellings(part.column, labels)) for labels in part.sets]
         lines, rest = zip(sets, part.points, strict=True), [(known, part.other)] * (part.missing != part.other)
         if self._dialect == "duckdb" and sum(map(len, part.sets)) > MANY_LABELS:
-            return _looked_up(value, lines, _case(rest, part.missing, 6))
+            every = self._signature.spellings(part.column, [text for labels in part.sets for text in labels])
+            return f"COALESCE(\n      {_looked_up(value, lines, every)},\n      {_case(rest, part.missing, 6)}\n    )"
         return _case([*((f"{value} IN ({labels})", points) for labels, points in lines), *rest], part.missing)
 
     def _type(self, name: str) -> str:
@@ -118,11 +119,17 @@ def _case(steps: Sequence[tuple[str, int]], otherwise: int, indent: int = 4) -> 
     return ("\n" + " " * indent).join(lines) if steps else str(otherwise)
 
 
-def _looked_up(value: str, lines: Iterable[tuple[str, int]], otherwise: str) -> str:
-    """For DuckDB, which would go through a list of labels one by one, but hashes a table of them."""
-    sets = ",".join(f"\n        ([{labels}], {points})" for labels, points in lines)
-    table = f"SELECT UNNEST(labels) AS label, given FROM (VALUES{sets}\n      ) AS sets (labels, given)"
-    return f"COALESCE(\n      (SELECT given FROM ({table}) WHERE label = {value}),\n      {otherwise}\n    )"
+def _looked_up(value: str, lines: Iterable[tuple[str, int]], labels: Sequence[Any]) -> str:
+    """The points, or NULL, for DuckDB. It would go through a list of labels one by one, but it hashes a table of them,
+    and small codes are faster still as places in an array. A join might change the order of the rows."""
+    sets = ",".join(f"\n        ([{listed}], {points})" for listed, points in lines)
+    table = f"(SELECT UNNEST(labels) AS label, given FROM (VALUES{sets}\n      ) AS sets (labels, given))"
+    if not all(isinstance(code, float) and code.is_integer() and 0 <= code < LARGEST_CODE for code in labels):
+        return f"(SELECT given FROM {table} WHERE label = {value})"
+    size = int(max(labels)) + 1
+    array = f"(SELECT LIST(given ORDER BY range) FROM RANGE({size}) LEFT JOIN {table} ON label = range)"
+    place = f"CASE WHEN {value} BETWEEN 0 AND {size} AND {value} = TRUNC({value}) THEN CAST({value} AS BIGINT) + 1 END"
+    return f"{array}\n      [{place}]"
 
 
 def _comment(text: str) -> str:

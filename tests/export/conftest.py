@@ -66,7 +66,7 @@ def scored(swept):
     """New rows, half of whose values are at a cut, beside one, missing or unseen; and what `transform` gives them."""
     rng, rows = np.random.default_rng(1), awkward(6000, 1).drop(columns=["sex", "paid"])
     rows = rows.astype({"age": float, "owner": "boolean", "since": "datetime64[us]"})
-    odd = {JOB: ["never seen", None], "owner": [None], "insured": [7.0, np.nan]}
+    odd = {JOB: ["never seen", None], "owner": [None], "insured": [7.0, -1.0, 0.5, np.nan]}
     for part in swept.card.characteristics:
         if part.kind == "date":
             days = pd.to_datetime(part.cuts, unit="D")

@@ -71,7 +71,7 @@ def test_postgres(swept, scored, postgres):
     sql = query(swept, "postgres")
     assert (levels(filled(postgres, scored[0], "%s"), sql) == scored[1]).all()
     postgres.execute("""UPDATE "group by" SET age = 'NaN' WHERE age IS NULL""")
-    postgres.execute('ALTER TABLE "group by" ALTER insured TYPE smallint')
+    postgres.execute('ALTER TABLE "group by" ALTER insured TYPE numeric')
     assert (levels(postgres, sql) == scored[1]).all()
 
 
