@@ -9,10 +9,11 @@ from fairjax.sample import Outcome, Sample
 
 MOST_ROWS = 50_000
 FAR_IN_RANK, FAR_IN_SPREAD = 0.3, 1.25  # much weaker: by this share of everybody, and so many standard deviations
-FEWEST_PEOPLE, LEAST_SHARE = 10, 0.01  # of a group, on each side of an inversion
+FEWEST_PEOPLE = 10  # on each side of an inversion
+PAIRS = (1e-4, 2e-3)  # the share of a group's pairs that must be inverted: in a decision, and in finer bands
 ALIKE, VARIED = 0.98, 0.36  # of a class in one level; and of the outcome's variance that the class has all the same
 _INVERTED = (
-    "To meet the budget, the levels{which} put about {people:,} people of {group} above as many others of that group "
+    "To meet the budget, the levels{which} put about {people:,} people of {group} above others of that group "
     "whose estimate of the target is much higher."
 )
 INVERTED = Kind(
@@ -53,24 +54,22 @@ def ranking_notes(
 
 
 def _inverted(levels: np.ndarray, estimate: np.ndarray, rows: Sample) -> np.ndarray:
-    """For each group, how many people are above a cut while as many far stronger ones are below it; 0 if few.
+    """For each group, how many people have a higher level than many far stronger ones; 0 if such pairs are few.
 
     People are compared within their given class, since the rule may rightly differ between classes.
     """
     order = np.argsort(estimate, kind="stable")
     levels, estimate, groups = levels[order], estimate[order], np.where(rows.grouped, rows.groups, -1)[order]
-    rank, far = np.searchsorted(estimate, estimate) / len(order), FAR_IN_SPREAD * estimate.std()
+    by_rank = np.searchsorted(estimate, estimate) + FAR_IN_RANK * len(order)
+    stronger = np.maximum(np.searchsorted(estimate, estimate + FAR_IN_SPREAD * estimate.std(), "right"), by_rank)
     peers = groups + rows.group_count * (rows.given.codes[order] + 1 if rows.given else 0)
-    found = np.zeros(rows.group_count, int)
+    found, cuts, least = np.zeros(rows.group_count, int), np.arange(levels.max() + 1), PAIRS[int(levels.max() > 1)]
     for peer in np.unique(peers[groups >= 0]):
-        members, most = np.flatnonzero((peers == peer) & (groups >= 0)), 0
-        for cut in np.unique(levels[members])[1:]:
-            above, below = members[levels[members] >= cut], members[levels[members] < cut][::-1]
-            weak, strong = above[: len(below)], below[: len(above)]
-            most = max(
-                most, np.sum((estimate[strong] - estimate[weak] > far) & (rank[strong] - rank[weak] > FAR_IN_RANK))
-            )
-        found[peer % rows.group_count] += most if most >= max(FEWEST_PEOPLE, LEAST_SHARE * len(members)) else 0
+        members = np.flatnonzero((peers == peer) & (groups >= 0))
+        below = np.pad(levels[members, None] < cuts, ((0, 1), (0, 0)))[::-1].cumsum(axis=0)[::-1]
+        passed = below[np.searchsorted(members, stronger[members]), levels[members]]
+        if (people := np.sum(passed >= FEWEST_PEOPLE)) >= FEWEST_PEOPLE and passed.sum() >= least * len(members) ** 2:
+            found[peer % rows.group_count] += people
     return found
 
 

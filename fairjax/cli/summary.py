@@ -25,7 +25,7 @@ def print_run(run: Run, *, verbose: bool) -> None:
             if note.kind.gist or "column" in note.fields
         ]
         about = f" ({'; '.join(gists)})" if gists else ""
-        say(f"Check this first: {count(len(run.doubts), 'warning')} above may void this result{about}.")
+        say(f"Check this first: {count(len(run.doubts), 'warning')} above{about}.")
     if run.usable and run.shown:
         say(f"Cost: {run.repair or cost(run.shown, run.raw_figures)}")
     if run.changes:

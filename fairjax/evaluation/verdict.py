@@ -49,7 +49,9 @@ def _fairer(point: PointResult, raw: "Audit") -> bool:
     if raw.attack.leaks and point.statement.certified_gap < raw.attack.gap:
         return True
     gap = gap_column(point.statement.scope)
-    if math.isnan(least := raw.figures.get(f"{gap}_low", HARDLY * raw.gap)):
+    if math.isnan(least := raw.figures.get(f"{gap}_low", math.nan)):  # as when a group lacks one outcome
+        gap, least = "measured_gap", HARDLY * raw.gap
+    if math.isnan(least):
         return point.figures["attacker_accuracy"] < raw.attack.accuracy - raw.attack.margin
     return point.figures[gap] < least
 
@@ -58,7 +60,9 @@ def cost(point: PointResult, raw: Mapping[str, float]) -> str:
     """What a model of the point does beside one of the raw columns. Without a target, what an attacker does."""
     names = {name: words for name, words in SCORES.items() if not math.isnan(point.figures[name])}
     if names:
-        start, names = "a model of it has", names | {gap_column(point.statement.scope): "gap"}
+        gap = gap_column(point.statement.scope)
+        start = "for the first target, a model of it has" if "dp_gap_1" in point.figures else "a model of it has"
+        names["measured_gap" if math.isnan(point.figures[gap]) else gap] = "gap"
     else:
         chance = 1 / len(point.statement.scope.groups)
         start, names = f"against {chance:.3f} by chance, the best attacker has", {"attacker_accuracy": "accuracy"}

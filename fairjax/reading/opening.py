@@ -127,6 +127,8 @@ def find_format(opener: Opener, job: Job) -> str:
         raise InputError(f"{job.source} is empty; export the table again")
     for what, magic in _FOREIGN.items():
         if re.match(magic, start, re.DOTALL):
+            if b"\0" in start:  # then it is surely not a table of text that happens to start so
+                raise InputError(f"{job.source} is {what}; {WAY_OUT}")
             refuse_as(what, job)
     return next((name for name, magic in _FORMATS.items() if re.match(magic, start)), "text")
 

@@ -13,7 +13,7 @@ from fairjax.encoder.model import Model
 from fairjax.messages import Note
 from fairjax.release.ids import Ids
 from fairjax.release.noise import add_noise, fresh_noise, keyed_noise
-from fairjax.release.people import People
+from fairjax.release.people import STRANGERS, People
 from fairjax.sample import Sample, one_hot
 from fairjax.statement import Statement
 from fairjax.statement.recount import Recount
@@ -82,5 +82,5 @@ class Drawing:
             notes += known_rows_notes(model, self.point, source, self._known, sha256)
         notes += self._drift.novelties(source)
         notes += () if statement.counted else self._drift.shifts(source, checked=recount.checks_bound)
-        notes += (*against, *people.notes(source, statement))
+        notes += (*(note for note in against if note.kind.name != STRANGERS.name), *people.notes(source, statement))
         return statement, [*notes, *self._exposure.notes(statement.gap, in_order=not shuffled)]

@@ -15,7 +15,11 @@ from fairjax.sample import Sample
 from fairjax.statement import Statement
 from fairjax.statement.claim import LEFT_OUT
 
-STRANGERS = Kind("strangers", "The groups in {source} that the model does not know are {names}.")
+STRANGERS = replace(
+    LEFT_OUT["other_groups"],
+    words="{source} has {rows} of groups that the statement is not about: {names}. "
+    "Nothing limits how they are treated.",
+)
 UNREADABLE = Kind(
     "unchecked", "The groups of {source} could not be checked: {cause}", "The groups could not be checked."
 )
@@ -93,4 +97,5 @@ class People:
         if self._unclassed and not found.counted:
             yield LEFT_OUT["no_class"](source=source, rows=count(self._unclassed, "row"), given=found.scope.given)
         if self._strangers:
-            yield STRANGERS(source=source, names=listing((name for name, _ in self._strangers.most_common()), 5))
+            names = listing((name for name, _ in self._strangers.most_common()), 5)
+            yield STRANGERS(source=source, rows=count(self._strangers.total(), "row"), names=names)

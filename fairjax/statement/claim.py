@@ -55,11 +55,11 @@ OVER_BUDGET = Kind.for_all(
     "counted-over-budget",
     "On these rows the counted gap is {gap:g} and the ratio {ratio:g}, outside the budget of {budget}.",
 )
-_ONE_GROUP = (
-    "Some released values are had by people of one group only, {rows} in all, and so can give their group away."
-)
 ONE_GROUP = Kind(
-    "one-group-level", _ONE_GROUP + " Fewer {option.levels}, or a {option.min_ratio}, prevent that.", _ONE_GROUP
+    "one-group-level",
+    "Some released values are had by people of one group only, {rows} in all, and so can give their group away. "
+    "Fewer {option.levels}, or a {option.min_ratio}, prevent that.",
+    "Some released values are had by people of one group only, and so can give their group away.",
 )
 
 

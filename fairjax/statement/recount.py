@@ -48,7 +48,9 @@ class Recount:
             scope = replace(saved.scope, strata=strata)
             found = Statement.of_ledger(scope, ledger) if ledger else replace(found, failure=NOT_COUNTED)
         elif ledger and not saved.obstacle and _all_outside(ledger):
-            found = replace(found, failure="none of these rows is of a group and class that the bound is about")
+            found = replace(
+                found, failure="too few of these rows are of the groups and classes that the bound is about"
+            )
         elif finding := self._against_the_bound():
             found = replace(found, failure="the saved bound does not hold on these rows")
             notes.append(BROKEN(source=source, finding=finding))
@@ -64,4 +66,4 @@ class Recount:
 def _all_outside(ledger: Ledger) -> bool:
     """Rows that lack a group or an outcome may well be within the bound. Those of another group or class are not."""
     reasons = ledger.reasons
-    return not ledger.rows.any() and bool(reasons["other_groups"] or reasons["no_class"])
+    return np.count_nonzero(ledger.covered) < 2 and bool(reasons["other_groups"] or reasons["no_class"])

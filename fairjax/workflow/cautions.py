@@ -14,6 +14,7 @@ from fairjax.statement import Scope
 from fairjax.workflow.evidence import Evidence
 
 FOUR_FIFTHS = 0.8
+GUIDELINE = "That is under four fifths, a US employment guideline by which smaller differences can count too."
 SURE = 0.95  # the confidence of the two intervals that must lie apart
 
 
@@ -37,7 +38,7 @@ def cautions(evidence: Evidence, scope: Scope) -> Iterator[str]:
             )
     shortfalls = filter(None, (_shortfall(cut.released, scope.groups) for cut in evidence.cutoffs))
     if scope.whole_groups and (found := min(shortfalls, default=None)):
-        yield f"Some cut-offs give a ratio under four fifths. Taking the top {found.share:.1%}, {found.words}."
+        yield f"Taking the top {found.share:.1%}, {found.words}. {GUIDELINE}"
 
 
 def _shortfall(selection: Selection, names: Sequence[str]) -> Shortfall | None:

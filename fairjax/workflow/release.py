@@ -14,7 +14,7 @@ from fairjax.checks.exposure import Exposure
 from fairjax.checks.group_columns import group_columns
 from fairjax.checks.points import kept_notes, point_notes
 from fairjax.checks.suitability import COPIES_IN_COUNT
-from fairjax.columns.division import HOLDOUT, NO_GROUP, NO_STRATUM, undivided
+from fairjax.columns.division import HOLDOUT, NO_GROUP, NO_STRATUM, NO_TARGET, undivided
 from fairjax.columns.preparing import Splits, encoded
 from fairjax.columns.roles import Rows, Task
 from fairjax.columns.splits import split_people
@@ -67,7 +67,8 @@ def release(
     assert data.coding is not None
     output_names(0 if whole else len(task.targets) or 1, kept)
     # The statement's ledger speaks of the rows that are left out.
-    notes = (note for note in data.notes if note.kind not in (NO_GROUP, NO_STRATUM))
+    ledgers = (NO_GROUP, NO_STRATUM) if plan.criterion == "parity" else (NO_GROUP, NO_STRATUM, NO_TARGET)
+    notes = (note for note in data.notes if note.kind not in ledgers)
     left_out = (note for note in guards.columns_left_out(data.left_out) if not whole or note.kind is guards.LEFT_OUT)
     alerts.tell((*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *left_out))
     found = table_notes(data, distinct_people=distinct_people) if guard else group_columns(data.coding, data.train)

@@ -217,11 +217,11 @@ class Run:
 
 
 def _faults(data: Splits, encoder: Encoder, inputs: Batch, points: tuple[PointResult, ...]) -> dict[str, Any]:
-    """The useful points' notes on ranking, as a model keeps them."""
+    """The points' notes on ranking, as a model keeps them."""
     if not (encoder.rule.levels and data.coding):
         return {}
     classes, faults = data.coding.roles.given.names if data.coding.roles.given else (), {}
-    for point in (point.point for point in points if point.status == "ok"):
+    for point in (point.point for point in points if point.status != "diverged"):
         (levels,), _ = encoder.rule.apply(inputs, point)
         notes = ranking_notes(levels, encoder.rankings(inputs, levels.shape[1]), data.train, data.groups, classes)
         faults[str(point)] = [{"kind": note.kind.name, "fields": note.fields} for note in notes]

@@ -68,6 +68,19 @@ def test_a_bound_for_new_people_does_not_cover_a_new_class(cli, later, january, 
     assert not later(frame[500:], model=tmp_path / "run").said["certified"]
 
 
+def test_a_bound_is_not_certified_for_rows_that_leave_one_of_its_groups(later, swept):
+    respelt = swept.new.replace({"sex": {"female": "F."}})
+    assert "too few of these rows" in later(respelt, "--strict", status=3, model=swept.model).err
+    assert later(swept.new[swept.new["sex"] == "male"], "--strict", model=swept.model).said["certified"]
+
+
+def test_a_group_with_one_outcome_does_not_hide_the_benefit(cli, tmp_path):
+    pd.concat([people(), people(150, 3).assign(sex="x", t="no")]).to_csv(tmp_path / "t.csv", index=False)
+    done = cli("release", tmp_path / "t.csv", ROLES, "--criterion odds --max-gap 0.05 --out", tmp_path / "run")
+    assert "no fairer" not in done.out
+    assert re.search(r"gap 0\.0\d\d\. On the raw columns: .* gap 0\.[1-9]", done.out)
+
+
 def test_strict_refuses_what_is_over_the_budget_or_not_certified(later, tmp_path):
     apart = people(3000, 1, shift=4)
     assert "outside the budget" in later(apart, "--strict", status=3).err

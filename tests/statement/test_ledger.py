@@ -106,7 +106,7 @@ def test_a_level_of_one_group_is_warned_of_and_withheld_but_the_table_adds_up():
     lines = [(line["counts"], line["withheld"]) for line in public_cross_table(statement)]
     assert lines == [([20, None, None], 10), ([20, None, None], 17)]
     assert [note.public for note in statement.notes("t")] == [
-        "Some released values are had by people of one group only, 7 rows in all, and so can give their group away."
+        "Some released values are had by people of one group only, and so can give their group away."
     ]
     clean = counted(levels[:60], sample(groups[:60]))
     assert (list(clean.notes("t")), public_cross_table(clean)[0]["counts"]) == ([], [20, 10, 0])
