@@ -1,21 +1,16 @@
 """`release_table`, the Python face of `fairjax release`."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fairjax.columns.frames import as_table, in_python, is_labels, with_text_names
-from fairjax.columns.roles import Task
-from fairjax.columns.values import label, name_in
+from fairjax.columns.frames import Names, as_names, in_python, table_with_roles
+from fairjax.columns.values import name_in
 from fairjax.encoder.plan import Plan
 from fairjax.messages import spelling
-from fairjax.reading import tidy_frame
 from fairjax.workflow.release import hand_over, release
 from fairjax.workflow.run import Origin
 from fairjax.workflow.table_release import WholeTable, cell_size
-
-Names = str | Sequence[str]
 
 
 class ReleasedTable(NamedTuple):
@@ -74,31 +69,24 @@ def release_table(
             score=score,
             select=select,
         )
-        written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
-        table = tidy_frame(written, "the table")
-        written = written.set_axis(table.frame.columns, axis=1)
-        strings = [name for name in _listed(target) if name in written and is_labels(written[name])]
-        task = Task(
-            _listed(sensitive),
-            _listed(target),
-            positive=None if positive is None else label(positive),
-            features=_listed(features),
-            drop=_listed(drop),
-            categorical=(*_listed(categorical), *strings),
+        table, task, written = table_with_roles(
+            frame,
+            sensitive=sensitive,
+            target=target,
+            positive=positive,
+            features=features,
+            drop=drop,
+            categorical=categorical,
             target_type=target_type,
             given=given,
             person=person,
             weight=weight,
             score=score,
         )
-        kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in _listed(keep)))]
+        kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in as_names(keep)))]
         origin = Origin(table.source, conventions=table.conventions)
         size = cell_size(task, plan, whole_table, min_cell)
         whole = WholeTable(written, size) if size else None
         run = release(table, task, plan, origin, kept, whole=whole, shuffle=shuffle, distinct_people=distinct_people)
         certificate, released, _ = hand_over(run, shuffle=shuffle)
         return ReleasedTable(released, certificate, run.table)
-
-
-def _listed(names: Names | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))

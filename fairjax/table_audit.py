@@ -1,20 +1,12 @@
 """`audit_table`, the Python face of `fairjax audit`."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from fairjax.columns.frames import as_table, in_python, is_labels, with_text_names
-from fairjax.columns.roles import Task
-from fairjax.columns.values import label
+from fairjax.columns.frames import Names, as_names, in_python, table_with_roles
 from fairjax.messages import spelling
-from fairjax.reading import tidy_frame
 from fairjax.workflow.audit import audit
-
-Names = str | Sequence[str]
 
 
 def audit_table(
@@ -42,22 +34,20 @@ def audit_table(
     of selection rates.
     """
     with spelling(in_python):
-        written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
-        table = tidy_frame(written, "the table")
-        strings = [name for name in _listed(target) if name in written and is_labels(written[name])]
-        task = Task(
-            _listed(sensitive),
-            _listed(target),
-            positive=None if positive is None else label(positive),
-            features=_listed(features),
-            drop=_listed(drop),
-            categorical=(*_listed(categorical), *strings),
+        table, task, _ = table_with_roles(
+            frame,
+            sensitive=sensitive,
+            target=target,
+            positive=positive,
+            features=features,
+            drop=drop,
+            categorical=categorical,
             target_type=target_type,
             given=given,
             person=person,
             weight=weight,
         )
-        judged = {"decisions": _listed(decision), "scores": _listed(score)}
+        judged = {"decisions": as_names(decision), "scores": as_names(score)}
         found = audit(table, task, **judged, criterion=criterion, distinct_people=distinct_people)
         if out is not None:
             from fairjax.report.audit_page import check_audit_folder, write_audit  # slow to import
@@ -65,7 +55,3 @@ def audit_table(
             check_audit_folder(Path(out))
             write_audit(Path(out), found)
         return found
-
-
-def _listed(names: Names | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))

@@ -1,6 +1,6 @@
 """X, y and the groups as a Python caller gives them, made into one table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,12 @@ from fairjax.columns.coding import Inputs
 from fairjax.columns.division import MIN_ROWS
 from fairjax.columns.outcomes import Groups
 from fairjax.columns.roles import Task
-from fairjax.columns.values import is_number
+from fairjax.columns.values import is_number, label
 from fairjax.errors import InputError
 from fairjax.messages import Kind, as_keyword, listing, quote
 from fairjax.reading import Table, find_name, tidy_frame
+
+Names = str | Sequence[str]
 
 HAS_ROLE = Kind("has-role", "Left out column {column!r} of X: it is {role}.")
 DEFAULT_NAMES = {"sensitive_features": "group", "y": "target", "sample_weight": "sample_weight"}
@@ -139,6 +141,38 @@ def labelled_table(
     target = targets[0] if len(targets) == 1 else targets or None
     task = Task(roles["sensitive_features"], target, categorical=tuple(labels), weight=weights[0])
     return replace(table, frame=frame, notes=notes), task, inputs
+
+
+def table_with_roles(
+    frame: Any,
+    *,
+    sensitive: Names,
+    target: Names | None,
+    positive: Any,
+    features: Names,
+    drop: Names,
+    categorical: Names,
+    **roles: Any,
+) -> tuple[Table, Task, pd.DataFrame]:
+    """One frame that has all the columns, their roles as keywords name them, and its untouched cells."""
+    written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
+    table = tidy_frame(written, "the table")
+    written = written.set_axis(table.frame.columns, axis=1)
+    strings = [name for name in as_names(target) if name in written and is_labels(written[name])]
+    task = Task(
+        as_names(sensitive),
+        as_names(target),
+        positive=None if positive is None else label(positive),
+        features=as_names(features),
+        drop=as_names(drop),
+        categorical=(*as_names(categorical), *strings),
+        **roles,
+    )
+    return table, task, written
+
+
+def as_names(names: Names | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
 
 
 def is_labels(column: pd.Series) -> bool:
