@@ -14,7 +14,7 @@ from fairjax.columns.division import lacking
 from fairjax.columns.roles import Rows
 from fairjax.encoder.model import Model
 from fairjax.errors import InputError
-from fairjax.messages import Alerts, Kind, Note, listing, quote, round_up
+from fairjax.messages import Alerts, Kind, Note, listing, quote, round_down, round_up
 from fairjax.reading import Table, notes_on
 from fairjax.release.certificate_file import plain
 from fairjax.release.people import roles_for
@@ -52,6 +52,10 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
     strata = roles.stratum_names(saved.scope.criterion)
     empty = [" with ".join(filter(None, (names[g], strata[k]))) for k, g in np.argwhere(checked.grouping.counts == 0)]
     holds, verdict = _verdict(saved, fresh, checked, empty)
+    ratio = counted_ratio(checked.output.table(checked.grouping)) if isinstance(checked.output, LevelOutput) else None
+    if (asked := saved.scope.budget.min_ratio) and ratio is not None and not empty:
+        side = "within" if round(ratio, 9) >= asked else "below"
+        verdict += f" Their ratio of selection rates is {round_down(ratio):.3f}, {side} the budget of {asked:g}."
     return {
         "holds": holds,
         "verdict": verdict,
@@ -63,9 +67,7 @@ def certify(model: Model, table: Table, sha256: str, point: int | None = None) -
         "distance": fresh.distance,
         "floor": fresh.floor,
         "least_gap": checked.least_gap,
-        "ratio": counted_ratio(checked.output.table(checked.grouping))
-        if isinstance(checked.output, LevelOutput)
-        else None,
+        "ratio": ratio,
         "saved_ratio": plain(saved.ratio),
         "reads_group": model.encoder.needs_group,
         "rows": dict(zip(names, rows.group_sizes, strict=True)),
@@ -85,7 +87,10 @@ def _verdict(saved: Statement, fresh: Certificate, checked: Refutation, empty: l
     bound, own = f"bound of {round_up(saved.gap):g}", f"By themselves they certify {round_up(fresh.gap):g}."
     afresh = f" These rows certify {round_up(fresh.gap):g} for new people like them." if fresh.gap < 1 else ""
     if saved.counted:
-        return None, f"This model's gap was counted on its own table, and promised nothing for other rows.{afresh}"
+        return None, (
+            "This model's gap was counted on its own table, and promised nothing for other rows. "
+            f"It was {saved.gap:.3f} there, and is {fresh.distance:.3f} here.{afresh}"
+        )
     if saved.gap >= 1:
         return None, f"This point has no bound to check.{afresh}"
     if checked.finding:
