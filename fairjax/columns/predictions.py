@@ -77,7 +77,8 @@ def read_score(table: Rows, name: str, weights: np.ndarray | None = None) -> Pre
     tied, above = (np.average(rows, weights=shares) for rows in (score[known] == median, score[known] > median))
     notes, cut = [*_lacking(name, known)], label(float(f"{median:.7g}"))
     if above < 0.4 and np.count_nonzero(score == median) > 1:
-        advice = option.decision(f"{name}:{cut}")
+        usable = max(median, np.unique(score[known])[1])  # a cut-off at the lowest score would select everybody
+        advice = option.decision(f"{name}:{label(usable)}")
         notes.append(TIED_MEDIAN(name=quote(name), tied=tied, above=above, median=cut, advice=advice))
     return Prediction(name, f"{name}>{cut}", score > median, known, score, tuple(notes))
 

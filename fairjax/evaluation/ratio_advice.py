@@ -47,9 +47,10 @@ def ratio_advice(counts: np.ndarray, shares: np.ndarray, scope: Scope, confidenc
             return f"The rows are enough for it, so try more points or {option.read_group(True)}."
         return f"These rows are enough for a higher one, if training aims at it: add {asked}."
     among = "" if len(counts) == 1 else " in its smallest class"
+    rows = needed(shares)
     start = (
-        f"With {levels} levels, {asked} needs about {needed(shares):,} held-out rows of {quote(group)}, "
-        f"which has {fewest:,}{among}, and as many times more of the other groups."
+        f"With {levels} levels, {asked} needs about {rows:,} held-out rows of {quote(group)}, "
+        f"which has {fewest:,}{among}: about {float(f'{rows / fewest:.2g}'):,g} times as many rows of every group."
     )
     fewer = {count: level_shares(count**targets) for count in range(levels - 1, 1, -1)}
     if enough := [count for count, even in fewer.items() if reach(even) >= wanted]:

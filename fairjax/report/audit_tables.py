@@ -74,7 +74,7 @@ def errors(found: Record) -> Iterator[PageTable]:
             for r in records
             if r["count"]
         ]
-        yield _table(records, ["Rows", *map(ERRORS.__getitem__, names)], rows, _subject(records))
+        yield _table(records, ["Rows", *map(ERRORS.__getitem__, names)], rows, f"Errors of {_subject(records)}")
 
 
 def calibration(found: Record) -> Iterator[PageTable]:

@@ -231,6 +231,8 @@ def test_odd_scores_and_decisions_are_remarked_on(applicants):
         audit_table(frame, sensitive="sex", score="back", target="good")
     with pytest.warns(FairjaxWarning, match="Took 'right' in 'word'"):
         audit_table(frame, sensitive="sex", decision="word")
+    with pytest.warns(FairjaxWarning, match="decision='rare:0.9'"):  # not its median, 0, which all would pass
+        audit_table(frame.assign(rare=0.9 * (frame.index % 5 == 0)), sensitive="sex", score="rare")
     with pytest.warns(FairjaxWarning, match="so only 0% are above"):
         found = audit_table(frame, sensitive="sex", score="top")
     assert [(r["rate"], r["impact_ratio"]) for r in found["impact"]] == [(0, None)] * 2

@@ -24,6 +24,7 @@ def certified(rows, shares, ratio):
 def test_the_advised_rows_would_do_and_far_fewer_would_not(shares):
     advice = ratio_advice(np.array([[150, 300]]), shares, SCOPE, 0.95)
     rows = int(re.search(r"about ([\d,]+) held-out rows of 'few', which has 150", advice)[1].replace(",", ""))
+    assert float(re.search(r"about ([\d.]+) times as many", advice)[1]) == pytest.approx(rows / 150, rel=0.05)
     assert certified([rows, 2 * rows], shares, 0.8) > 0.9
     assert certified([rows / 4, rows / 2], shares, 0.8) < 0.1
     lower = re.search(r"would do for min_ratio=([\d.]+) with 2 levels", advice)[1]
