@@ -163,7 +163,7 @@ class Plan:
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(self.criterion, self.confidence, self.seed, self.use_target)
+        return Criteria(self.criterion, self.confidence, self.seed, self.use_target, self.select)
 
     @property
     def size(self) -> int:

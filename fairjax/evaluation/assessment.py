@@ -98,7 +98,8 @@ class Assessor:
                 raise InputError(f"the {name} rows are all of one group: a gap needs at least two")
         a, b, c = rows = [part.rows for part in self._splits]
         use_target, (d, e, f) = criteria.use_target and bool(c.outcomes), Grouping.of_samples(rows, criteria.criterion)
-        self.setting = Setting(a, b, c, d, e, f, use_target, criteria.confidence, int(rng.integers(2**31)))
+        seed, decided = int(rng.integers(2**31)), criteria.select is not None
+        self.setting = Setting(a, b, c, d, e, f, use_target, criteria.confidence, seed, decided)
         self._block = int(np.clip(HELD_VALUES // (sum(map(len, rows)) * dim), 1, len(points.curve.multiplier)))
 
     def results(self, state: Callable[[int, list[Output]], Statement], blank: Statement) -> list[PointResult]:

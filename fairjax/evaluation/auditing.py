@@ -15,6 +15,7 @@ from fairjax.evaluation.attack import ATTACKERS, Attack, Attackers
 from fairjax.evaluation.downstream import fit_downstream
 from fairjax.evaluation.metrics import Criteria, Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem, quietly
+from fairjax.evaluation.selection_rates import deciding, share_ahead
 from fairjax.sample import Outcome, Sample, evenly_drawn
 
 READ_VALUES = 2**24  # at most this many values of each part are read, but never fewer rows than FEWEST_ROWS
@@ -56,6 +57,9 @@ class Audit:
     def with_scores(self, scores: Scores, test: Sample, criteria: Criteria) -> "Audit":
         """The same attack, beside a model that made these predictions for `test`."""
         rows = test.take(scores.positions)
+        if criteria.select and scores.prediction.ndim == 2:
+            selected = share_ahead(scores.prediction[:, 1], rows.weights, criteria.seed) < criteria.select
+            scores = scores._replace(prediction=deciding(scores.prediction, selected))
         found = measure(
             scores.prediction, rows.outcomes[0].labels, rows.groups, criteria.confidence, criteria.seed, rows.weights
         )

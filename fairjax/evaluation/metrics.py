@@ -22,12 +22,16 @@ THRESHOLDS = 200
 
 
 class Criteria(NamedTuple):
-    """How models are measured: which gap, how sure the intervals are, and whether the target may choose a point."""
+    """How models are measured: which gap, how sure the intervals are, and whether the target may choose a point.
+
+    If a share is to be `select`ed, models decide at that volume, not by the likeliest class.
+    """
 
     criterion: str = "parity"
     confidence: float = 0.95
     seed: int = 0
     use_target: bool = True
+    select: float | None = None
 
 
 @dataclass(frozen=True)

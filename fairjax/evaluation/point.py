@@ -20,6 +20,7 @@ from fairjax.evaluation.downstream import (
 )
 from fairjax.evaluation.metrics import Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem
+from fairjax.evaluation.selection_rates import deciding
 from fairjax.sample import Sample
 
 FIT_ROWS = 60_000
@@ -41,6 +42,7 @@ class Setting(NamedTuple):
     use_target: bool
     confidence: float
     seed: int
+    decided: bool = False  # the output is itself a decision
 
 
 class Picture(NamedTuple):
@@ -187,7 +189,13 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         model = fit_on_levels(problem, target if test.values.shape[1] == len(rows.outcomes) else None)
     else:
         model = fit_downstream(problem, check_y, check_labels, setting.seed)
-    prediction, checked = model.predict(draws.test), model.predict(check_y)
+    checked = model.predict(check_y)
+    worth = utility(checked, check_labels)
+    if setting.decided:
+        chances = model.predict
+        model = model._replace(predict=lambda y: deciding(chances(y), y[:, 0] > 0))
+        checked = model.predict(check_y)
+    prediction = model.predict(draws.test)
     decided, redrawn = decisions_of(prediction), prediction
     if np.any(test.sigma):
         redrawn = model.predict(test.draw(rng))
@@ -205,7 +213,7 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         gap=decision_gap(decided, setting.test_grouping, rows.weights),
         steering_gap=decision_gap(decisions_of(steering), setting.validation_grouping.take(draws.validation.rows)),
         flip_rate=float(np.average(decided != decisions_of(redrawn), weights=rows.weights)),
-        utility=utility(checked, check_labels),
+        utility=worth,
         useless=is_useless(learnt, skill(checked, check_labels, min(len(validation), len(check_y)))),
         by_level=by_level,
     )

@@ -69,10 +69,26 @@ def selected_by(prediction: np.ndarray, label: int) -> np.ndarray:
     return decisions_of(prediction) == label
 
 
-def thresholds(scores: np.ndarray, weights: np.ndarray | None, shares: Sequence[float] | None = None) -> np.ndarray:
-    """Scores from which on about these `shares` of people are selected; by default a few that are worth showing."""
+def deciding(prediction: np.ndarray, selected: np.ndarray) -> np.ndarray:
+    """Two classes' chances, moved so that the positive one is the likelier for the `selected` rows alone.
+
+    Real predictions stay as they are.
+    """
+    return prediction if prediction.ndim == 1 else (prediction + 2 * np.column_stack([~selected, selected])) / 3
+
+
+def share_ahead(scores: np.ndarray, weights: np.ndarray | None, seed: int) -> np.ndarray:
+    """For each row, the share of people who rank above it, with ties drawn by lot. Those under a share make it up."""
+    weights, ahead = np.ones(len(scores)) if weights is None else weights.astype(float), np.empty(len(scores))
+    order = np.lexsort((np.random.default_rng(seed).random(len(scores)), -scores))
+    ahead[order] = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+    return ahead
+
+
+def thresholds(scores: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """A few cut-offs that are worth showing, from the strictest: the lowest score that each selects."""
     distinct = np.unique(scores)
-    if shares is None and len(distinct) <= FEW_SCORES:
+    if len(distinct) <= FEW_SCORES:
         return distinct[:0:-1]
-    found = np.quantile(scores, 1 - np.array(shares or SHARES), weights=weights, method="inverted_cdf")
-    return found if shares else np.unique(found[found > distinct[0]])[::-1]
+    found = np.quantile(scores, 1 - np.array(SHARES), weights=weights, method="inverted_cdf")
+    return np.unique(found[found > distinct[0]])[::-1]

@@ -72,7 +72,8 @@ def asked(run: Run) -> str:
     ]
     budget = " and ".join(filter(None, limits)).capitalize() or "No budget"
     within = f" within each class of “{scope.given}”" if scope.given else ""
-    return f"{budget}. The criterion is the {GAP_NAMES[scope.criterion]}{within}."
+    volume = f", with {100 * run.plan.select:g}% of people selected" if run.plan.select else ""
+    return f"{budget}{volume}. The criterion is the {GAP_NAMES[scope.criterion]}{within}."
 
 
 def status(run: Run) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from fairjax.encoder.fitted import Encoder
 from fairjax.evaluation.impact import Partition, changes
 from fairjax.evaluation.results import PointResult
+from fairjax.evaluation.selection_rates import share_ahead
 from fairjax.messages import count, quote, round_down
 from fairjax.sample import Sample
 
@@ -43,9 +44,7 @@ def alternatives(encoder: Encoder, points: tuple[PointResult, ...], rows: Sample
     outcome, (levels, _) = next(iter(rows.outcomes), None), encoder.rule.apply(inputs)
     binary = outcome is not None and outcome.classes == 2
     own = np.average(inputs.x[:, 0] > 0.5, weights=weights) if binary else 0.5
-    order = np.lexsort((np.random.default_rng(seed).random(len(rows)), -rows.x[:, -1]))  # ties by lottery
-    ahead = np.empty(len(rows))
-    ahead[order] = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+    ahead = share_ahead(rows.x[:, -1], weights, seed)
     groups, everybody = (
         Partition(rows.groups, rows.group_count, weights),
         Partition(np.zeros(len(rows), int), 1, weights),

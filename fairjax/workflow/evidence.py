@@ -11,7 +11,15 @@ from fairjax.columns.schema import Schema
 from fairjax.evaluation.auditing import Scores
 from fairjax.evaluation.metrics import Criteria
 from fairjax.evaluation.point import Use
-from fairjax.evaluation.selection_rates import Cutoff, Regrouped, Selection, scores_of, selected_by, thresholds
+from fairjax.evaluation.selection_rates import (
+    Cutoff,
+    Regrouped,
+    Selection,
+    scores_of,
+    selected_by,
+    share_ahead,
+    thresholds,
+)
 from fairjax.sample import Sample
 
 
@@ -49,16 +57,19 @@ def evidence_of(
     regrouped = (Regrouped(column, names, *by(codes[at], len(names))) for column, names, codes in originals)
     treated = (released, before) if outcome.classes else (first, raw)
     subgroups = find_subgroups(schema, rows, *treated, confidence=criteria.confidence, seed=criteria.seed, label=label)
-    return Evidence(label, tuple(_cutoffs(rows, first, second, raw)), tuple(regrouped), tuple(subgroups))
+    cutoffs = tuple(_cutoffs(rows, first, second, raw, criteria.seed))
+    return Evidence(label, cutoffs, tuple(regrouped), tuple(subgroups))
 
 
-def _cutoffs(rows: Sample, first: np.ndarray, second: np.ndarray, raw: np.ndarray | None) -> Iterator[Cutoff]:
+def _cutoffs(
+    rows: Sample, first: np.ndarray, second: np.ndarray, raw: np.ndarray | None, seed: int
+) -> Iterator[Cutoff]:
     scores, again, before = (None if part is None else scores_of(part) for part in (first, second, raw))
     if scores is None or again is None:
         return
     whom = rows.groups, rows.group_count, rows.weights
+    ahead = None if before is None else share_ahead(before, rows.weights, seed)
     for cut in thresholds(scores, rows.weights):
-        released, matched = Selection.of(scores >= cut, *whom), None
-        if before is not None:
-            matched = Selection.of(before >= thresholds(before, rows.weights, [released.share])[0], *whom)
+        released = Selection.of(scores >= cut, *whom)
+        matched = None if ahead is None else Selection.of(ahead < released.share, *whom)
         yield Cutoff(released, matched, float(np.average((scores >= cut) != (again >= cut), weights=rows.weights)))

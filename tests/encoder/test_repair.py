@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -101,6 +102,36 @@ def test_the_saved_model_gives_the_release_again_and_explains_it(people, repaire
         encoder.transform(frame[encoder.feature_names_in_].assign(model=frame["model"].mask(frame.index == 2)))
     assert run(["explain", str(folder), str(folder / "t.csv"), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["columns"][0]["name"] == "model"
+
+
+def test_a_selected_share_is_measured_as_the_decision_that_it_is(people, tmp_path, capsys):
+    """Nearly everybody repays, so the likeliest class would be the same in both levels."""
+    frame, rng = people[0], np.random.default_rng(0)
+    frame = frame.assign(
+        approved=frame["approved"].mask(rng.random(len(frame)) < 0.8, "yes"), model=frame["model"] // 30
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    options = "--sensitive sex --target approved --score model --select 0.3 --min-ratio 0.8 --points 3"
+    assert run(["release", str(tmp_path / "t.csv"), *options.split(), "--out", str(tmp_path)]) == 0
+    levels, curve = pd.read_csv(tmp_path / "release.csv")["y0"], pd.read_csv(tmp_path / "curve.csv")
+    assert frame["approved"].eq("yes").groupby(levels).mean().min() > 0.5
+    (point,) = curve[curve["chosen"]].itertuples()
+    assert point.accuracy == pytest.approx((levels == (frame["approved"] == "yes")).mean(), abs=1e-4)
+    assert point.dp_gap == pytest.approx(np.ptp(levels.groupby(frame["sex"]).mean()), abs=1e-4)
+    # Both sections cut the score through its ties alike.
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "raw " + re.search(r"the ratio from ([\d.]+)", page)[1] in page.partition('id="rates"')[2]
+    assert "with 30% of people selected" in page
+
+    later = frame.assign(model=frame["model"] + 2 * (frame["sex"] == "male"))
+    later.to_csv(tmp_path / "later.csv", index=False)
+    capsys.readouterr()
+    assert run(["certify", str(tmp_path), str(tmp_path / "later.csv"), "--json"]) == 0
+    found, encoder = json.loads(capsys.readouterr().out), fairjax.load(tmp_path)
+    levels = encoder.transform(later[encoder.feature_names_in_])[:, 0]
+    assert found["outcomes"]["accuracy"] == pytest.approx((levels == (frame["approved"] == "yes")).mean())
+    said = re.search(r"rates is ([\d.]+), below the budget of 0.8", found["verdict"])[1]
+    assert float(said) == pytest.approx(ratio(levels, frame), abs=0.001)
 
 
 def test_ties_are_broken_by_the_groups_estimate_or_else_named(people):
