@@ -26,10 +26,10 @@ class Shortfall(NamedTuple):
     words: str
 
 
-def cautions(evidence: Evidence, scope: Scope) -> Iterator[str]:
+def cautions(evidence: Evidence, scope: Scope, score: str | None = None) -> Iterator[str]:
     """The worst subgroup, original values that are far apart, and the worst cut-off: each only if it is large."""
     if evidence.subgroups and evidence.subgroups[0].large:
-        yield _who_pays(evidence.subgroups[0], scope.groups)
+        yield _who_pays(evidence.subgroups[0], scope.groups, score)
     for part in evidence.regrouped:
         if found := _shortfall(part.released, part.names):
             yield (
@@ -58,13 +58,16 @@ def _shortfall(selection: Selection, names: Sequence[str]) -> Shortfall | None:
     return Shortfall(ratio, selection.share, words)
 
 
-def _who_pays(subgroup: Subgroup, groups: Sequence[str]) -> str:
+def _who_pays(subgroup: Subgroup, groups: Sequence[str], score: str | None) -> str:
     verb, link, form = ("selects", "of", ".0%") if subgroup.unit == 1 else ("predicts on average", "for", "+.2f")
     first, second = (
         f"{figure:{form}} {link} {quote(groups[group])}"
         for figure, group in zip(subgroup.released, subgroup.groups, strict=True)
     )
-    beside = {"A model of the raw columns gives": subgroup.raw, "The true figures are": subgroup.truth}
-    return f"Some people pay for this. Where {subgroup.description}, a model {verb} {first} and {second}." + "".join(
+    before = f"The score {quote(score)} alone" if score else "A model of the raw columns"
+    wider = not subgroup.raw or subgroup.gap > subgroup.raw[0] - subgroup.raw[1]
+    headline = "Some people pay for this." if wider else "A gap remains."
+    beside = {f"{before} gives": subgroup.raw, "The true figures are": subgroup.truth}
+    return f"{headline} Where {subgroup.description}, a model {verb} {first} and {second}." + "".join(
         f" {start} {pair[0]:{form}} and {pair[1]:{form}}." for start, pair in beside.items() if pair
     )

@@ -61,6 +61,13 @@ def evidence_of(
     return Evidence(label, cutoffs, tuple(regrouped), tuple(subgroups))
 
 
+def evidence_of_decision(selected: np.ndarray, rows: Sample, schema: Schema, criteria: Criteria) -> Evidence:
+    """Who pays for a repair that has no target, beside as many people selected by the score, `rows.x`'s last column."""
+    before = share_ahead(rows.x[:, -1], rows.weights, criteria.seed) < np.average(selected, weights=rows.weights)
+    found = find_subgroups(schema, rows, selected, before, confidence=criteria.confidence, seed=criteria.seed)
+    return Evidence(subgroups=tuple(found))
+
+
 def _cutoffs(
     rows: Sample, first: np.ndarray, second: np.ndarray, raw: np.ndarray | None, seed: int
 ) -> Iterator[Cutoff]:

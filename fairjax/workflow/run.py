@@ -33,7 +33,7 @@ from fairjax.statement.claim import NOT_INDEPENDENT
 from fairjax.workflow.alternatives import Alternative, alternatives, in_words
 from fairjax.workflow.cautions import cautions
 from fairjax.workflow.changes import Changes
-from fairjax.workflow.evidence import Evidence, evidence_of
+from fairjax.workflow.evidence import Evidence, evidence_of, evidence_of_decision
 
 
 @dataclass(frozen=True)
@@ -155,8 +155,14 @@ class Run:
     @cached_property
     def evidence(self) -> Evidence:
         data, detail = self.data, self.shown and self.shown.detail
-        if not (detail and detail.uses and data.coding):
+        if not (self.shown and detail and data.coding):
             return Evidence()
+        if not detail.uses:
+            if not (self.plan.select and self.model):
+                return Evidence()
+            encoder = self.model.encoder
+            (levels,), _ = encoder.rule.apply(encoder.inputs(self.rows), self.shown.point)
+            return evidence_of_decision(levels[:, 0] > 0, self.rows, data.coding.schema, self.plan.criteria)
         at = data.train.grouped if self.statement.counted else slice(None)
         originals = tuple(found._replace(codes=found.codes[at]) for found in data.originals)
         scores = self.raw.scores if self.raw else None
@@ -205,7 +211,7 @@ class Run:
         if not (self.usable and self.shown):
             return ()
         errors = unequal_errors(self.shown, self.raw_figures)
-        return *cautions(self.evidence, self.statement.scope), *filter(None, [errors])
+        return *cautions(self.evidence, self.statement.scope, self.plan.score), *filter(None, [errors])
 
     @property
     def doubts(self) -> list[Note]:

@@ -134,6 +134,18 @@ def test_a_selected_share_is_measured_as_the_decision_that_it_is(people, tmp_pat
     assert float(said) == pytest.approx(ratio(levels, frame), abs=0.001)
 
 
+@pytest.mark.parametrize(("budget", "headline"), [(0.9, "Some people pay for this"), (0.05, "A gap remains")])
+def test_who_pays_is_said_without_a_target_and_only_if_the_repair_did_it(people, tmp_path, capsys, budget, headline):
+    frame = people[0].drop(columns="approved")
+    frame.assign(model=frame["model"] + 30 * (frame["sex"] == "male")).to_csv(tmp_path / "t.csv", index=False)
+    options = f"--sensitive sex --score model --select 0.3 --min-ratio {budget} --read-group --points 3"
+    assert run(["release", str(tmp_path / "t.csv"), *options.split(), "--out", str(tmp_path)]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    now, before = re.search(rf"{headline}\. Where (.*) The score 'model' alone gives (.*?)\.", said).groups()
+    assert (re.findall(r"\d+%", now) == re.findall(r"\d+%", before)) == (budget < 0.1)
+    assert "the shares that are selected" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_ties_are_broken_by_the_groups_estimate_or_else_named(people):
     frame = people[0].assign(model=pd.qcut(people[0]["model"], 4, labels=False))
     levels = release_table(frame, **ROLES, **DECISION).table["y0"]
