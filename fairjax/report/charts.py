@@ -20,6 +20,7 @@ from fairjax.workflow.run import Run
 
 WIDTH = 8.6  # inches, at which the page shows a chart's text a little smaller than its own
 DOTS, BINS, FEWEST_FOR_DENSITY = 1000, 100, 20
+LEAST_SPAN = 0.02  # of utility: on a shorter axis equal points look far apart, and the ticks outgrow the margin
 RAW, BUDGET, FAINT = "#3b4652", "#b3261e", "#8793a0"
 # Namespaces are needless within HTML, and the groups' ids would repeat from chart to chart.
 NEEDLESS = re.compile(r' xmlns(:xlink)?="[^"]*"|(?<=<g) id="[^"]*"')
@@ -46,6 +47,9 @@ def trade_off(run: Run) -> Figure | None:
     _points(ax, run, utility)
     _landmarks(ax, run, utility)
     ax.set_xlim(left=0)
+    if np.ptp(ends := ax.get_ylim()) < LEAST_SPAN:
+        ax.set_ylim(np.mean(ends) - LEAST_SPAN / 2, np.mean(ends) + LEAST_SPAN / 2)
+    ax.ticklabel_format(useOffset=False)
     tidy(ax)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, labelspacing=0.9)
@@ -86,7 +90,7 @@ def _measured(run: Run, figures: Any) -> Any:
 
 
 def _points(ax: Axes, run: Run, utility: str) -> None:
-    table, whose = run.table, "one model" if phrases.targets(run) else "the best attacker"
+    table, whose = run.table, "one model" if phrases.targets(run) else "attacker"
     stated = table["certified_gap"].where((table["certified_gap"] < 1) & (not run.statement.obstacle))
     table = table.assign(stated=stated, measured=_measured(run, table), y=table[utility])
     series = (("stated", f"{phrases.stated(run)} gap: any model", "o"), ("measured", f"Measured gap: {whose}", "s"))

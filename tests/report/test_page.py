@@ -100,7 +100,7 @@ class Page(HTMLParser):
         ("met", "“repaid” has its positive label, “yes”"),
         ("unmet", "No point is chosen"),
         ("no budget, odds", "with the same true outcome"),
-        ("no target", "Measured gap: the best attacker"),
+        ("no target", "Measured gap: attacker"),
         ("real target", "Mean squared error"),
         ("four classes, small groups", "district=11 too small to judge"),
         ("levels, given", "Where married=1: gap"),
@@ -144,6 +144,14 @@ def test_the_chart_shows_the_tables_gaps_and_the_budget():
     assert lines["Certified gap: any model"] == [found.table["certified_gap"][1]]
     assert lines["Measured gap: one model"] == [found.table["dp_gap"][1]]
     assert (lines["Budget: 0.3"][0], lines["Raw columns"][0]) == (0.3, found.raw.figures["dp_gap"])
+
+
+def test_the_charts_words_fit_even_if_its_points_hardly_differ():
+    found = result("no target")
+    points = (replace(p, validation_utility=0.672 + 1e-5 * p.point) for p in found.points)
+    figure = charts.trade_off(replace(found, points=tuple(points)))
+    drawn, page = figure.get_tightbbox(), figure.bbox_inches
+    assert all(page.contains(*corner) for corner in drawn.corners())
 
 
 def test_the_verdict_says_when_there_is_no_benefit():
