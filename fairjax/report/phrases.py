@@ -99,7 +99,7 @@ def favourable(target: Target) -> str:
         return f"A higher value of “{column}”, which is a real number."
     if target.positive is None:
         return f"“{column}” has {len(labels)} classes, and none is marked as favourable."
-    return f"“{column}” has its positive label, “{labels[1]}”, rather than “{labels[0]}”."
+    return f"Taken to be that “{column}” has its positive label, “{labels[1]}”, rather than “{labels[0]}”."
 
 
 def features(run: Run) -> dict[str, str]:

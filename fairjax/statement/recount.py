@@ -66,4 +66,4 @@ class Recount:
 def _all_outside(ledger: Ledger) -> bool:
     """Rows that lack a group or an outcome may well be within the bound. Those of another group or class are not."""
     reasons = ledger.reasons
-    return np.count_nonzero(ledger.covered) < 2 and bool(reasons["other_groups"] or reasons["no_class"])
+    return bool(np.count_nonzero(ledger.covered) < 2 and (reasons["other_groups"] or reasons["no_class"]))
