@@ -38,7 +38,7 @@ class Characteristic:
     def of(cls, feature: Feature, column: BinnedColumn, points: np.ndarray) -> "Characteristic":
         """Bins with equal points share a line."""
         each, other = points[column.bins].tolist(), int(points[UNSEEN])
-        if not feature.levels:
+        if feature.cuts is not None:
             steps = np.flatnonzero(np.diff(each))
             kept, cuts = (each[0], *(each[at + 1] for at in steps)), tuple(feature.cuts[at] for at in steps)
             return cls(feature.column, feature.kind, kept, cuts, (), int(points[MISSING]), other)

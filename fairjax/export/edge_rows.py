@@ -1,5 +1,7 @@
 """Made-up rows at the edges of a rule, on which an export is compared with fairjax before it is written."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -25,7 +27,9 @@ def edge_rows(model: Model, signature: Signature) -> pd.DataFrame:
             edges[feature.column].append(_edges(model, position, feature))
     for part in signature.classes:
         edges[part.spec.column].append(np.array(part.spec.cuts))
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
+    usual: Any
+    odd: Any
     for name, kind in signature.types.items():
         labels, cuts = signature.spellings(name, signature.labels[name]), np.concatenate(edges[name])
         if kind == "label":

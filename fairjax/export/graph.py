@@ -70,13 +70,12 @@ class Graph:
 
     def look_up(self, x: str, table: Mapping[Any, int], default: int) -> str:
         """The whole number for each of some strings, doubles or whole numbers (n,)."""
-        values = {"values_int64s": list(map(int, table.values())), "default_int64": int(default)}
-        if isinstance(first := next(iter(table)), float):
-            keys = self._onnx.numpy_helper.from_array(np.array(list(table), np.float64))
-            return self("LabelEncoder", x, keys_tensor=keys, **values)
-        return self(
-            "LabelEncoder", x, **{"keys_strings" if isinstance(first, str) else "keys_int64s": [*table]}, **values
-        )
+        pairs: dict[str, Any] = {"values_int64s": list(map(int, table.values())), "default_int64": int(default)}
+        if isinstance((keys := list(table))[0], float):
+            pairs["keys_tensor"] = self._onnx.numpy_helper.from_array(np.array(keys, np.float64))
+        else:
+            pairs["keys_strings" if isinstance(keys[0], str) else "keys_int64s"] = keys
+        return self("LabelEncoder", x, **pairs)
 
     def to_bytes(self, inputs: Mapping[str, Any], outputs: Sequence[str], about: Mapping[str, str]) -> bytes:
         """The model file, given each input's type. Every input and output has one value for each person."""

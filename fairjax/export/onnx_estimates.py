@@ -34,7 +34,8 @@ def estimates(graph: Graph, stage: Estimates, numbers: str | None, codes: Sequen
     for (score, fold), own in zip(folds, places, strict=True):
         weights[[*own, -1], score] += fold.weights / len(stage.folds[score])
     weights, shares = weights.astype(np.float32), np.array(stage.shares)
-    linear = graph("Add", graph("MatMul", graph("Clip", x, *np.float32([-CLIP, CLIP])), weights[:-1]), weights[-1])
+    clipped = graph("Clip", x, np.float32(-CLIP), np.float32(CLIP))
+    linear = graph("Add", graph("MatMul", clipped, weights[:-1]), weights[-1])
     linear = _as_log_odds(graph, linear, stage.rivals, len(shares))
     sums = [
         (score, shares[score] / len(stage.folds[score]), fold.trees._replace(column=own[fold.trees.column]))
@@ -56,9 +57,11 @@ def _as_log_odds(graph: Graph, linear: str, rivals: list[list[int]], width: int)
 
 
 def _ensemble(graph: Graph, x: str, sums: Sequence[tuple[int, float, Trees]], width: int) -> Any:
-    """Given each sum of trees with its score and its weight there. A tree of one leaf, which runtimes misread, is a
-    constant."""
-    constant, nodes, leaves = np.zeros(width), [], []
+    """The trees' part of the scores, from sums of trees, each with the score that it adds to and its weight there.
+
+    A tree of one leaf, which onnxruntime misreads, becomes a constant.
+    """
+    constant, nodes, leaves = np.zeros(width), list[tuple[Any, ...]](), list[tuple[int, int, int, float]]()
     for score, weight, trees in sums:
         for tree in _trees(trees) if weight else ():
             if len(tree) == 1:
@@ -70,7 +73,8 @@ def _ensemble(graph: Graph, x: str, sums: Sequence[tuple[int, float, Trees]], wi
     if not nodes:
         return constant.astype(np.float32)
     tree_ids, places, columns, thresholds, lefts, rights = map(list, zip(*nodes, strict=True))
-    single = np.float32(thresholds)
+    leaf_trees, leaf_places, scores, values = map(list, zip(*leaves, strict=True))
+    single = np.array(thresholds, np.float32)
     single = np.where(single > np.array(thresholds), np.nextafter(single, np.float32(-np.inf)), single)
     return graph(
         "TreeEnsembleRegressor",
@@ -84,10 +88,10 @@ def _ensemble(graph: Graph, x: str, sums: Sequence[tuple[int, float, Trees]], wi
         nodes_values=single.tolist(),  # rounded down, so that no input in single precision changes sides
         nodes_truenodeids=lefts,
         nodes_falsenodeids=rights,
-        **{
-            f"target_{name}": list(values)
-            for name, values in zip(("treeids", "nodeids", "ids", "weights"), zip(*leaves, strict=True), strict=True)
-        },
+        target_treeids=leaf_trees,
+        target_nodeids=leaf_places,
+        target_ids=scores,
+        target_weights=values,
     )
 
 

@@ -70,7 +70,7 @@ def _of_stages(graph: Graph, signature: Signature, model: Model, point: int) -> 
         )
         scores = graph.reshape(graph.cast(own, np.float32), -1, 1)
         if first.group:
-            others = graph("Mul", numbers, np.float32([1] * (len(amounts) - 1) + [0]))
+            others = graph("Mul", numbers, np.array([1] * (len(amounts) - 1) + [0], np.float32))
             scores = graph.beside([scores, estimated(first.group, others)])
     groups = onnx_columns.group_codes(graph, signature, roles.groups) if view.read_group else None
     given = onnx_columns.class_codes(graph, signature, roles.given) if roles.given and view.given else None

@@ -9,8 +9,9 @@ from fairjax.columns.specs import Classes
 from fairjax.columns.values import MISSING, label
 from fairjax.encoder.model import Model
 from fairjax.reading import NOT_A_LABEL
+from fairjax.reading.labels import TRUTH, label_key
 
-TRUTHS = {"True": ("true", "TRUE", "1"), "False": ("false", "FALSE", "0")}  # as databases write them
+BOOLEANS = {"1": ("True", "true", "TRUE", "1"), "0": ("False", "false", "FALSE", "0")}  # as databases write them
 
 
 class Signature:
@@ -44,8 +45,11 @@ class Signature:
         labels = [text for text in labels if text != MISSING]
         if self.types[name] == "number":
             return [float(text) for text in labels]
-        truths = TRUTHS if set(self.labels[name]) <= TRUTHS.keys() else {}
-        return [spelling for text in labels for spelling in (text, *truths.get(text, ()))]
+        # A database may well have loaded yes and no as booleans.
+        truths = {text: TRUTH.get(label_key(text), text) for text in self.labels[name][:3]}
+        if sorted(truths.values()) != ["0", "1"]:
+            return labels
+        return list(dict.fromkeys(spelling for text in labels for spelling in (text, *BOOLEANS[truths[text]])))
 
     def missing(self, name: str) -> list[str] | list[float]:
         """The values that stand for a missing one, beside NULL."""

@@ -84,7 +84,8 @@ class SqlWriter:
         if part.kind != "category":
             cuts = [self._date(part.written(cut)) if kind == "date" else self._literal(cut) for cut in part.cuts]
             steps = [(f"{value} < {cut}", points) for cut, points in zip(cuts, part.points, strict=False)]
-            return _case([(f"({known}) IS NOT TRUE", part.missing), *steps], part.points[-1])
+            missing = f"{value} IS NULL" if kind == "date" else f"({known}) IS NOT TRUE"
+            return _case([(missing, part.missing), *steps], part.points[-1])
         sets = [self._list(self._signature.spellings(part.column, labels)) for labels in part.sets]
         lines, rest = zip(sets, part.points, strict=True), [(known, part.other)] * (part.missing != part.other)
         if self._dialect == "duckdb" and sum(map(len, part.sets)) > MANY_LABELS:

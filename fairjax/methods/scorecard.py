@@ -47,7 +47,7 @@ class Scorecard(Budgeted):
     ridge: float
 
     def encode(self, batch: Batch) -> tuple[Array, Scalar]:
-        card = self.get_variable("rule", "card")
+        card = self.variables["rule"]["card"]
         total = self._sum(card["points"].astype(jnp.float32), self._codes(batch.x))
         return (total[:, None] >= card["cut_offs"][None, :]).sum(axis=1, keepdims=True, dtype=jnp.int32), jnp.zeros(())
 
@@ -62,7 +62,7 @@ class Scorecard(Budgeted):
         rows, target, binary = rows / rows.sum(), batch.t[:, -1], batch.t.shape[1] == 2
         if self.is_initializing():
             self._begin(batch.x, rows, dot(rows, target), binary)
-        weights, intercept = self._weights(), self.get_variable("params", "intercept")
+        weights, intercept = self._weights(), self.variables["params"]["intercept"]
         rounded = weights + jax.lax.stop_gradient(jnp.round(POINTS * weights) / POINTS - weights)
         score = self._sum(rounded, self._codes(batch.x))
         fitted = score + intercept
@@ -70,7 +70,7 @@ class Scorecard(Budgeted):
         spread = jnp.sqrt(dot(rows, score**2) + 0.01)
         if train:
             self._follow(warming, self._start(spread, intercept, dot(rows, target), binary))
-        start, cuts = self.get_variable("rule", "start"), self._cuts()
+        start, cuts = self.variables["rule"]["start"], self._cuts()
         if train or self.is_initializing():
             card = {"points": POINTS * rounded, "cut_offs": jnp.ceil(POINTS * cuts)}
             self.put_variable("rule", "card", jax.tree.map(lambda part: part.round().astype(jnp.int32), card))
@@ -111,7 +111,7 @@ class Scorecard(Budgeted):
         return jax.lax.stop_gradient({"cuts": cuts, "cut": nn.sigmoid(cuts[:1] + intercept)})
 
     def _follow(self, warming: Any, start: dict[str, Array]) -> None:
-        kept = self.get_variable("rule", "start")
+        kept = self.variables["rule"]["start"]
         self.put_variable("rule", "start", jax.tree.map(lambda *both: jnp.where(warming, *both), start, kept))
 
     def _cuts(self) -> Array:

@@ -14,6 +14,7 @@ import pytest
 
 from fairjax.cli import run
 from fairjax.encoder.model import Model
+from fairjax.reading import read_table
 
 JOB, INCOME = "select", 'année "x", y\'s `z`'
 JOBS = {
@@ -45,7 +46,7 @@ def awkward(rows, seed):
         }
     )
     odds = frame[JOB].map(JOBS).fillna(1) + 1.5 * np.log(frame[INCOME]).sub(10.5).fillna(-1) - normal[1]
-    odds += 1 - ((frame["age"] - 45) / 18) ** 2 + (frame["since"] > "2021-03-01") + frame["owner"]
+    odds += 1.5 - abs(frame["age"] - 55) / 9 + (frame["since"] > "2021-03-01") + frame["owner"]
     odds += frame["insured"].fillna(-1) - 1
     return frame.assign(sex=np.where(male, "m", "f"), paid=np.where(rng.logistic(size=rows) < odds, "yes", "no"))
 
@@ -53,12 +54,13 @@ def awkward(rows, seed):
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("card")
-    (training := awkward(4000, 0)).to_csv(folder / "t.csv", index=False)
+    training = awkward(4000, 0)
+    training.assign(owner=np.where(training["owner"], "yes", "no")).to_csv(folder / "t.csv", index=False)
     options = "--sensitive sex --target paid --method scorecard --levels 4 --multipliers 0.02,10 --max-gap 0.2"
     directions = "--increasing age,insured --decreasing debt"
     assert run(["sweep", str(folder / "t.csv"), *options.split(), *directions.split(), "--out", str(folder)]) == 0
-    model = Model.load(folder)
-    return SimpleNamespace(folder=folder, model=model, card=model.card(model.select()), training=training)
+    model, read = Model.load(folder), read_table(folder / "t.csv").frame
+    return SimpleNamespace(folder=folder, model=model, card=model.card(model.select()), training=read)
 
 
 @pytest.fixture(scope="session")

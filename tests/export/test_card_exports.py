@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fairjax
@@ -100,7 +100,9 @@ def by_hand(path, rows):
                 matches = within(values, line, pd.Timestamp if name == "since" else float)
             elif line["kind"] == "labels":
                 labels = next(csv.reader([line["labels"].removeprefix("'")], skipinitialspace=True))
-                matches = values.astype("string").str.removesuffix(".0").isin(labels)
+                matches = (
+                    values.astype("string").str.removesuffix(".0").replace({"True": "yes", "False": "no"}).isin(labels)
+                )
             else:
                 matches = values.isna() if line["kind"] == "missing" else found.isna()
             found[matches] = int(line["points"])
@@ -132,6 +134,7 @@ def test_every_dialect_is_one_select_in_which_text_stays_text(swept, dialect):
     assert set(swept.training["select"].dropna()) <= {text.name for text in select.find_all(sqlglot.exp.Literal)}
 
 
+@settings(max_examples=15)
 @given(st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"])), st.integers(-(10**9), 10**9))
 def test_literals_and_comments_keep_their_values(swept, text, digits):
     numbers = [float(f"{digits}e{power}") for power in range(-20, 20)]

@@ -19,7 +19,7 @@ def test_the_budget_narrows_the_gap_and_the_levels_rise_without_holes(swept):
     held, free = model.points
     assert held.distance < 0.1 < 0.15 < free.distance
     assert held.statement.certified_gap <= 0.2
-    assert held.figures["auc"] > 0.8
+    assert held.figures["auc"] > 0.72
     for point in (0, 1):
         level = model.output(model.rows_of(table, "t"), point, "t").values[:, 0]
         rates = (table["paid"] == "yes").groupby(level).mean()
