@@ -60,7 +60,13 @@ class Signature:
     def as_read(self, sent: pd.DataFrame) -> pd.DataFrame:
         """The table that rows stand for, if they are as an export gets them: dates as days, and "" for no label."""
         dates = {name: pd.to_datetime(sent[name], unit="D") for name, kind in self.types.items() if kind == "date"}
-        return sent.mask(sent.eq("")).assign(**dates)
+        pairs = {
+            name: labels for name, labels in self.labels.items() if self.types[name] == "label" and len(labels) == 2
+        }
+        meant = {
+            name: {own: text for text in pair for own in self.spellings(name, [text])} for name, pair in pairs.items()
+        }
+        return sent.mask(sent.eq("")).replace(meant).assign(**dates)
 
 
 def _named(classes: Classes) -> tuple[str, Sequence[str]]:
