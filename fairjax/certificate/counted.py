@@ -20,7 +20,7 @@ def combined(levels: np.ndarray, count: int) -> tuple[np.ndarray, int]:
 def counted_gap(table: np.ndarray) -> float:
     """The largest gap that any function of the levels has between two groups of one stratum, on the counted rows."""
     gaps = (np.abs(shares - own).sum(axis=1).max() / 2 for shares in _shares(table) for own in shares)
-    return float(max(gaps, default=0.0))
+    return min(float(max(gaps, default=0.0)), 1.0)
 
 
 def counted_ratio(table: np.ndarray) -> float:

@@ -26,11 +26,16 @@ from fairjax.release.certificate_file import plain
 from fairjax.sample import Outcome, Sample
 from fairjax.statement import Scope, Statement
 from fairjax.workflow import impact_tables
-from fairjax.workflow.audit_verdict import verdict
+from fairjax.workflow.audit_verdict import shares_rows, verdict
 from fairjax.workflow.impact_tables import Breakdown, Record
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "error_gap", "attacker_accuracy", "linear_attacker_accuracy")
 NOT_ATTACKED = Kind("not-attacked", "Column {column!r} was not attacked or counted: {reason}.")
+LABELS_EXAMINED = Kind(
+    "labels-examined",
+    "The count and the attack also read {columns}, which are columns of {option.labels}. To examine {source} alone, as "
+    "in recounting a release, give labels with no other columns than the groups and roles, or use {option.features}.",
+)
 NO_ATTACK = Kind("no-attack", "No attacker was trained: {reason}")
 REVERSED = Kind(
     "reversed",
@@ -88,7 +93,7 @@ def audit(
         **_tables(predictions, breakdowns, roles, people, alerts),
     }
     # Where the groups mostly share their rows, as in a release of a whole table, equal rows are no copies of a person.
-    distinct_people = distinct_people or (result["counted_gap"] or 0) < 0.5
+    distinct_people = distinct_people or shares_rows(result)
     attack = examined and _attack(rows, replace(task, features=tuple(examined), drop=()), alerts, distinct_people)
     found, held_out = attack or (None, {})
     result |= {name: plain(found and found.figures.get(name)) for name in FIGURES} | {
@@ -123,6 +128,10 @@ def _other_columns(table: Table, task: Task, roles: Roles, alerts: Alerts) -> li
     names, left_out = choose_features(Rows(table.frame, table.source), task, roles, np.arange(len(table.frame)))
     alerts.tell(notes_on(table, left_out))
     alerts.tell(NOT_ATTACKED(column=name, reason=reason) for name, reason in left_out.items())
+    if table.typer and table.typer.raw.labels and not task.features:
+        beside = table.typer.names[-len(table.typer.raw.labels["names"]) :]
+        if found := [name for name in beside if name in names and name not in roles.columns]:
+            alerts.tell([LABELS_EXAMINED(columns=listing(found, 4), source=table.source)])
     return names
 
 

@@ -14,6 +14,7 @@ BLIND_MARGIN = 0.1  # an attack with more sampling error than this could miss a 
 FAR_BELOW = 4  # standard errors under chance
 SIGNIFICANT = 0.05  # for one category against the highest, as is customary
 SURE = 0.01  # for the clearest difference of all, after allowing for the search
+SHARED = 0.5  # under this counted gap the groups mostly share their rows, as in a release of a whole table
 
 Finding = tuple[bool | None, str]  # whether it shows a difference between groups, or None if it cannot tell
 
@@ -28,13 +29,21 @@ def verdict(found: dict[str, Any], *, attacked: bool) -> tuple[bool | None, list
     leaks = True if any(verdicts) else None if None in verdicts else False
     if attacked:
         shown, evidence = attack[0]
-        if shown:
+        if _below_chance(found):
+            findings.append((shown, f"This table leaks to somebody who knows some people's groups: {evidence}."))
+        elif shown:
             findings.append((shown, f"This table leaks: {evidence}."))
         elif leaks is False:
             findings.append((shown, f"No leak found: {evidence}. That is not a proof."))
         elif shown is None and not leaks:
             findings.append((shown, f"Too few rows to tell: {evidence}. Bring more rows of the smallest groups."))
-    return leaks, [*(words for _, words in findings), *_counted(found, attacked)]
+    words, counted = [words for _, words in findings], [*_counted(found, attacked)]
+    return leaks, counted + words if shares_rows(found) and not found["impact"] else words + counted
+
+
+def shares_rows(found: dict[str, Any]) -> bool:
+    """Whether the counted gap says much. Where nearly all rows differ it is near 1, whatever they hold."""
+    return (found["counted_gap"] or 0) < SHARED
 
 
 def _impact(records: list[dict[str, Any]]) -> Finding:
@@ -102,15 +111,24 @@ def _attack(found: dict[str, Any]) -> Finding:
     def result(name: str) -> str:
         return f"a balanced accuracy of {scores[name]:.3f} ± {margin:.3f}, where chance is {chance:.3f}"
 
-    # The margin is the strongest attacker's, and tiny if that always names one group. This error holds for any.
-    error = np.sqrt(sum(0.25 / min(rows, SCORED_ROWS) for rows in found["held_out_rows"].values())) * chance
-    if scores[best] - margin <= chance and scores[worst] + FAR_BELOW * error < chance:
+    if _below_chance(found):
         return True, (
             f"one attacker, {ATTACKERS[worst]}, is wrong too often for chance, with {result(worst)}. "
-            "Somebody who knows some rows' groups can turn its guesses around"
+            "That happens when people who are alike have a nearly fixed mix of groups, so the known members tell on "
+            "the others. The counted gap still holds for any model that reads these columns alone"
         )
     shown = True if scores[best] - margin > chance else None if margin > BLIND_MARGIN else False
     return shown, f"the strongest attacker, {ATTACKERS[best]}, recovers the group with {result(best)}"
+
+
+def _below_chance(found: dict[str, Any]) -> bool:
+    """Whether no attacker beats chance, and one falls far short of it."""
+    if not (scores := found["attackers"].values()):
+        return False
+    chance = found["chance"]
+    # The margin is the strongest attacker's, and tiny if that always names one group. This error holds for any.
+    error = np.sqrt(sum(0.25 / min(rows, SCORED_ROWS) for rows in found["held_out_rows"].values())) * chance
+    return bool(max(scores) - found["margin"] <= chance and min(scores) + FAR_BELOW * error < chance)
 
 
 def _counted(found: dict[str, Any], attacked: bool) -> Iterator[str]:

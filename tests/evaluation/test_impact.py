@@ -179,7 +179,10 @@ def test_an_attacker_far_below_chance_is_a_leak():
     assert verdict(found | {"attackers": {"logistic": 0.5, "neighbours": 0.48}}, attacked=True)[0] is False
     leaks, findings = verdict(found | {"attackers": {"logistic": 0.5, "neighbours": 0.3}}, attacked=True)
     assert leaks is True
-    assert "nearest neighbours, is wrong too often" in findings[0]
+    assert findings[0].startswith("Counted on its 100 distinct rows, the gap is 0.000")
+    assert all(words in findings[1] for words in ("nearest neighbours, is wrong too often", "known members tell on"))
+    raw = verdict(found | {"attackers": {"logistic": 0.9, "neighbours": 0.3}, "counted_gap": 1.0}, attacked=True)[1]
+    assert raw[0].startswith("This table leaks: the strongest")
 
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"given": "k"}, {"target": "t", "criterion": "odds"}])
