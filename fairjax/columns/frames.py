@@ -37,8 +37,11 @@ def in_python(name: str, value: Any) -> str:
     return IN_PYTHON.get(name) or as_keyword(name, value)
 
 
-def in_pandas(values: Any) -> Any:
-    """A frame, a series, a dict of columns or named records, in pandas and with its names. Anything else as it is."""
+def in_pandas(values: Any, *, exact: bool = False) -> Any:
+    """A frame, a series, a dict of columns or named records, in pandas and with its names. Anything else as it is.
+
+    If `exact`, the columns of another library's frame stay in Arrow where NumPy has no type for them.
+    """
     if isinstance(values, Mapping):
         columns = {name: in_pandas(column) for name, column in values.items()}
         check_rows(**{f"the entry {quote(name)}": column for name, column in columns.items()})
@@ -51,7 +54,16 @@ def in_pandas(values: Any) -> Any:
         values = pa.chunked_array([values])
     found = nw.from_native(values, pass_through=True, allow_series=True)
     found = found.collect() if isinstance(found, nw.LazyFrame) else found
+    if exact and isinstance(found, nw.DataFrame):
+        columns = (column for column in found.iter_columns() if _beyond_numpy(column))
+        held = {column.name: pd.arrays.ArrowExtensionArray(column.to_arrow()) for column in columns}
+        return found.to_pandas().assign(**held)
     return found.to_pandas() if isinstance(found, nw.DataFrame | nw.Series) else values
+
+
+def _beyond_numpy(column: nw.Series[Any]) -> bool:
+    whole = column.dtype.is_integer() or column.dtype == nw.Boolean
+    return column.dtype == nw.Date or (whole and column.null_count() > 0)
 
 
 def _is_records(values: Any) -> bool:
@@ -155,7 +167,7 @@ def table_with_roles(
     **roles: Any,
 ) -> tuple[Table, Task, pd.DataFrame]:
     """One frame that has all the columns, their roles as keywords name them, and its untouched cells."""
-    written = pd.DataFrame(with_text_names(as_table(frame, fitting=False)))
+    written = pd.DataFrame(with_text_names(as_table(in_pandas(frame, exact=True), fitting=False)))
     table = tidy_frame(written, "the table")
     written = written.set_axis(table.frame.columns, axis=1)
     strings = [name for name in as_names(target) if name in written and is_labels(written[name])]

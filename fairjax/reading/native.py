@@ -57,6 +57,7 @@ def open_parquet(opener: Opener, job: Job) -> Raw:
     lengths: dict[str, int] = {}
     with opener() as file:
         unit = _int96_unit(file)
+        declared = _nullable_types(_parquet(file, unit))
 
     def batches(rows: int) -> Iterator[list[tuple[str, pa.Array]]]:
         with opener() as file:
@@ -75,7 +76,14 @@ def open_parquet(opener: Opener, job: Job) -> Raw:
         for batch in batches(limits.block_rows(len(names))):
             yield block_of([column for _, column in batch])
 
-    return Raw(named(names, job), blocks, {"header": True, "names": names})
+    nullable = {position: declared[name] for position, name in enumerate(names) if name in declared}
+    return Raw(named(names, job), blocks, {"header": True, "names": names}, nullable=nullable)
+
+
+def _nullable_types(parquet: pq.ParquetFile) -> dict[str, str]:
+    columns = (parquet.schema_arrow.pandas_metadata or {}).get("columns", ())
+    kinds = {column.get("field_name"): str(column.get("numpy_type")) for column in columns}
+    return {name: kind for name, kind in kinds.items() if re.fullmatch(r"(U?Int|Float)\d+|boolean", kind)}
 
 
 def _parquet(file: Any, int96_unit: str) -> pq.ParquetFile:

@@ -57,6 +57,7 @@ class Raw(NamedTuple):
         layout: what a later file may need to know about this one; JSON-safe.
         spare: positions of the columns that are only padding if they prove empty.
         labels: the layout of the table of labels beside it, if there is one.
+        nullable: pandas' own name for each nullable type of number or boolean that the source declares, by position.
     """
 
     names: list[str]
@@ -64,6 +65,7 @@ class Raw(NamedTuple):
     layout: dict[str, Any]
     spare: frozenset[int] = frozenset()
     labels: dict[str, Any] | None = None
+    nullable: dict[int, str] | None = None
 
 
 class Record(NamedTuple):

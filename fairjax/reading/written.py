@@ -24,23 +24,29 @@ def as_written(table: Table, *, typed: bool = False) -> pd.DataFrame:
     if len(stored) != len(table.frame):
         raise InputError(f"{table.source} changed while it was being read. Run the command again.")
     text = table.guesses.get("format") != "Parquet" and all(map(types.is_string, stored.schema.types))
-    columns = {
-        name: verbatim(column) if not typed else _as_read(table.frame[name], column) if text else _as_stored(column)
-        for name, column in zip(names, stored.columns, strict=True)
-    }
+    columns, nullable = {}, table.typer.raw.nullable or {}
+    for name, position, column in zip(names, positions, stored.columns, strict=True):
+        if not typed:
+            columns[name] = verbatim(column)
+        else:
+            columns[name] = _as_read(table.frame[name], column) if text else _as_stored(column, nullable.get(position))
     return pd.DataFrame(columns, table.frame.index, copy=False)
 
 
-def _as_stored(column: pa.ChunkedArray) -> Any:
+def _as_stored(column: pa.ChunkedArray, nullable: str | None) -> Any:
+    if nullable:
+        return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(nullable)).array
     if types.is_nested(column.type) or types.is_null(column.type):
         return verbatim(column)
     return column.to_pandas().array if types.is_dictionary(column.type) else pd.arrays.ArrowExtensionArray(column)
 
 
 def _as_read(read: pd.Series, column: pa.ChunkedArray) -> Any:
-    """Labels, and codes that a number would spoil, stay as they were written."""
+    """Labels stay as they were written, "NA" and "?" among them; and so do codes that a number would spoil."""
     text = pd.Series(verbatim(column), read.index)
-    if read.dtype.kind not in "fM" or text.str.match(r"0\d+$").any():
+    if read.dtype.kind not in "fM":
+        return text.array
+    if text.str.match(r"0\d+$").any():
         return text.where(read.notna()).array
     if read.dtype.kind == "M":
         return read.array

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _FORMULA = r"^(?:'*[ \t\r\n]*[=+\-@])"
-_NUMBER = r"^[-+](?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?$"
+# Also amounts and percentages, and the lone dash that stands for no value.
+_NUMBER = r"^(?:-|[-+]\p{Sc}?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?(?: ?[%\p{Sc}])?)$"
 # Semicolons and tabs too: a spreadsheet that splits on them would otherwise find a formula after one.
 _NEEDS_QUOTES = '[",;\t\r\n]'
 _BLOCK_CELLS = 1_000_000
@@ -28,6 +29,13 @@ def write_csv(frame: pd.DataFrame, file: BinaryIO, header: bool = True) -> None:
         _write_rows([_cells(column) for _, column in frame.iloc[start : start + step].items()], file)
 
 
+def guarded(column: pd.Series) -> bool:
+    """Whether `write_csv` puts an apostrophe before any of these values."""
+    if column.dtype.kind in "iufM":
+        return False
+    return bool(pc.any(_formulas(_array(column.astype("string")).cast(pa.string()))).as_py())
+
+
 def _cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "iuf":
         return _array(column.astype("float32") if column.dtype == np.float16 else column).cast(pa.string())
@@ -41,10 +49,13 @@ def _array(column: pd.Series) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _as_cell(text: pa.Array) -> pa.Array:
+def _formulas(text: pa.Array) -> pa.Array:
     risky = pc.match_substring_regex(text, _FORMULA)
-    if pc.any(risky).as_py():
-        risky = pc.and_not(risky, pc.match_substring_regex(text, _NUMBER))
+    return pc.and_not(risky, pc.match_substring_regex(text, _NUMBER)) if pc.any(risky).as_py() else risky
+
+
+def _as_cell(text: pa.Array) -> pa.Array:
+    if pc.any(risky := _formulas(text)).as_py():
         text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
     special = pc.match_substring_regex(text, _NEEDS_QUOTES)
     if pc.any(special).as_py():

@@ -1,6 +1,7 @@
 """The release file: a table's chunks as CSV or Parquet, and then its certificate beside it."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -48,7 +49,7 @@ def write_chunks(chunks: Iterable[pd.DataFrame], file: IO[bytes], name: str) -> 
     columns, rows, parquet = list[str](), 0, None
     for chunk in chunks:
         if name.lower().endswith(".parquet"):
-            table = pa.Table.from_pandas(chunk, preserve_index=False)
+            table = _for_parquet(chunk)
             parquet = parquet or pq.ParquetWriter(file, table.schema)
             parquet.write_table(table)
         else:
@@ -60,3 +61,11 @@ def write_chunks(chunks: Iterable[pd.DataFrame], file: IO[bytes], name: str) -> 
     digest = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
     file.seek(0)
     return {"file": name, "sha256": digest, "rows": rows, "columns": columns}
+
+
+def _for_parquet(chunk: pd.DataFrame) -> pa.Table:
+    """Columns that were held in Arrow only to keep them exact are not marked so: pandas reads them in its usual way."""
+    table = pa.Table.from_pandas(chunk, preserve_index=False)
+    about = table.schema.pandas_metadata
+    about["columns"] = [column for column in about["columns"] if not column["numpy_type"].endswith("[pyarrow]")]
+    return table.replace_schema_metadata({"pandas": json.dumps(about)})

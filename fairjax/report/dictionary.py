@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fairjax.messages import shortened
+from fairjax.messages import listing, shortened
+from fairjax.release.csv_file import guarded
 from fairjax.statement.scope import GROUP_USES
 from fairjax.workflow.run import Run
 
@@ -20,6 +21,10 @@ BANDS = (
     "*Moved* is the share of values that are no longer in their own band: their category or, for a number with more "
     "than ten values, their decile. *Shift* is the total variation between the bands' shares before and after."
 )
+GUARDED = (
+    "Some text in {columns} starts with =, +, - or @. In a CSV file it has an apostrophe in front, so that no "
+    "spreadsheet runs it as a formula. The apostrophe is no part of the value."
+)
 
 
 def data_dictionary(run: Run) -> str:
@@ -30,9 +35,11 @@ def data_dictionary(run: Run) -> str:
     facts = {"rows": len(run.released), "distinct": changes.distinct_rows, "min_cell": statement.scope.min_cell}
     table = [("Column", "Kind", "Values", "Commonest", "Moved", "Shift"), ("---",) * 6, *_columns(run)]
     warnings = dict.fromkeys(note.public for note in run.alerts.told if note.public)
+    formulas = [name for name, column in run.released.items() if guarded(column)]
     parts = [
         *("# Data dictionary", INTRODUCTION.format(**facts), "## The statement", _text(statement.sentence)),
         *("## Columns", "\n".join(f"| {' | '.join(row)} |" for row in table), BANDS),
+        *([GUARDED.format(columns=_text(listing(formulas)))] if formulas else []),
         *("## Limits", "Train and apply models on released rows alone. The statement does not cover:"),
         "\n".join(f"- {item}" for item in statement.not_covered),
         GROUP_USES[statement.scope.group_use],

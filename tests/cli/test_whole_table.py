@@ -102,6 +102,17 @@ def test_an_auditor_recounts_it_with_one_command(made, cli, tmp_path):
     made.released[made.features].assign(sex=TABLE["sex"]).to_csv(tmp_path / "joined.csv", index=False)
     found = json.loads(cli("audit", tmp_path / "joined.csv", "--sensitive sex --json").out)
     assert found["counted_gap"] == pytest.approx(made.certificate["certified_gap"])
+    assert (found["leaks"], found["verdict"].startswith("Counted on its")) == (True, True)
+    assert "known members tell on the others" in found["verdict"]
+    assert not [warning for warning in found["warnings"] if "copies" in warning]
+
+
+def test_an_auditor_who_gives_the_raw_table_as_labels_is_told_that_it_was_counted_too(made, cli, tmp_path):
+    made.released[["age", "job"]].to_csv(tmp_path / "r.csv", index=False)
+    for columns, warned in ((["sex", "age"], True), (["sex"], False)):
+        TABLE[columns].to_csv(tmp_path / "l.csv", index=False)
+        done = cli("audit", tmp_path / "r.csv", "--sensitive sex --labels", tmp_path / "l.csv")
+        assert ("also read 'age.1', which are columns of --labels" in done.err) == warned
 
 
 def test_the_recipient_is_told_the_limits_and_nothing_of_the_cells(made):
@@ -222,6 +233,46 @@ def test_parquet_keeps_the_types_of_parquet_and_takes_those_that_text_was_read_a
     back = pd.read_parquet(tmp_path / "release.parquet")
     assert (back["id"].dtype.kind, back["years_employed"].dtype.kind, back["country"][0]) == ("i", "f", "007")
     assert len(list(tmp_path.glob("earlier/*/release.parquet"))) == 1
+
+
+def test_a_frame_keeps_its_own_labels():
+    frame = TABLE[["age", "sex", "job", "income"]][:200].set_axis([0, "sex", " job ", 2.5], axis=1)
+    assert list(in_python(frame, keep=[0]).table) == [" job ", 2.5, 0]
+
+
+def test_a_polars_frame_keeps_its_types_and_its_long_numbers():
+    pl = pytest.importorskip("polars")
+    ages = TABLE["age"][:200].tolist()
+    frame = pl.from_pandas(TABLE[["sex", "income"]][:200]).with_columns(
+        small=pl.Series([None if age % 7 == 0 else age for age in ages], dtype=pl.Int16),
+        long=pl.Series([None if age % 5 == 0 else 2**62 + age % 2 + 1 for age in ages]),
+        flag=pl.Series([None if age % 3 == 0 else age > 40 for age in ages]),
+        day=pl.Series([datetime.date(2000, 1, 1 + age % 28) for age in ages]),
+    )
+    released = pl.from_pandas(in_python(frame).table)
+    assert released.schema == frame.drop("sex").schema
+    assert set(released.rows()) <= set(frame.drop("sex").rows())
+
+
+def test_pandas_reads_a_parquet_release_as_it_reads_the_input(cli, tmp_path):
+    frame = TABLE.drop(columns="id")[:200].astype({"income": "float32", "job": "category", "amount": "Int64"})
+    frame = frame.assign(day=pd.Timestamp("2020-01-01", tz="Europe/Paris") + pd.to_timedelta(frame["age"], "D"))
+    frame.assign(flag=(frame["age"] > 40).astype("boolean").mask(frame["age"] < 25)).to_parquet(tmp_path / "t.parquet")
+    cli("release", tmp_path / "t.parquet", ROLES, "--format parquet --out", tmp_path)
+    before, after = (pd.read_parquet(tmp_path / name).dtypes for name in ("t.parquet", "release.parquet"))
+    assert after.map(str).equals(before.drop("sex").map(str))
+
+
+def test_odd_labels_stay_as_written_and_the_recipient_is_told_of_an_apostrophe(cli, made, tmp_path):
+    labels = ["NA", "?", "-", "=1+1"]
+    table = pd.DataFrame({"sex": TABLE["sex"][:200], "word": np.resize(labels, 200), "age": TABLE["age"][:200]})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    cli("release", tmp_path / "t.csv", ROLES, "--keep word --out", tmp_path)
+    assert set(text(tmp_path / "release.csv")["word"]) == {"NA", "?", "-", "'=1+1"}
+    assert "Some text in 'word' starts with =" in (tmp_path / "data-dictionary.md").read_text()
+    assert "apostrophe" not in (made.folder / "data-dictionary.md").read_text()
+    cli("release", tmp_path / "t.csv", ROLES, "--keep word --format parquet --out", tmp_path)
+    assert pd.read_parquet(tmp_path / "release.parquet")["word"].tolist() == table["word"].tolist()
 
 
 def test_a_kept_feature_goes_out_once_and_unchanged_with_a_warning():

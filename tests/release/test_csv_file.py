@@ -36,8 +36,8 @@ def test_each_type():
 
 
 def test_formulas_become_text_and_numbers_stay_numbers():
-    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1", "'=1"]
-    harmless = ["-5", "+1.5e3", "-1,5", "a=b", "'s", "<=50K", "a;=1"]
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "\r=1", "'=1", "-$A$1", "-5%+A1", "--1"]
+    harmless = ["-5", "+1.5e3", "-1,5", "-", "-5%", "-$1,200.50", "-3,5 €", "a=b", "'s", "<=50K", "a;=1"]
     text = written(pd.DataFrame({"=name": formulas + harmless}))
     cells = [cell for (cell,) in csv.reader(io.StringIO(text, newline=""))]
     assert cells == ["'=name", *(f"'{cell}" for cell in formulas), *harmless]
