@@ -38,5 +38,7 @@ def _roundest(values: np.ndarray, whole: bool) -> float:
         for near in (middle, middle + step / 2, middle - step / 2):
             cut = float(f"{near / step:.0f}e{-digits}") + 0.0 if step else high
             if low < cut <= high and (cut not in values or (abs(cut) < 1e38 and float(np.float32(cut)) == cut)):
-                return cut
+                # A cut that only just avoids a value, such as 0.62999, moves to the middle of its own gap.
+                above = int(np.searchsorted(values, cut))
+                return cut if len(values) == 2 else _roundest(values[above - 1 : above + 1], whole)
     return high

@@ -18,6 +18,13 @@ def test_cuts_are_round_and_a_common_value_leaves_ranges_for_the_rest():
     assert len(round_cuts(np.zeros(0))) == len(round_cuts(np.ones(500))) == 0
 
 
+def test_a_cut_has_one_more_digit_than_the_values_at_most():
+    values = np.random.default_rng(0).beta(2, 3, 2000)
+    for digits in (2, 3):
+        cuts = round_cuts(values.round(digits))
+        assert cuts.tolist() == cuts.round(digits + 1).tolist()
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.sampled_from([0, 1, -3e4, 1.7e9, 1e17]), st.sampled_from([1e-12, 0.1, 1, 1e6, 1e40]), st.integers(0, 9))
 def test_encoding_moves_no_value_across_a_cut(middle, spread, seed):
