@@ -39,8 +39,9 @@ def edge_rows(model: Model, signature: Signature) -> pd.DataFrame:
             usual, odd = np.r_[days, days - 0.25, days + 1], [np.nan]
         else:
             usual = np.r_[labels, cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf)]
-            odd = [np.nan, np.nan, UNSEEN_CODE, 1e300]
-        odd = usual if name == model.columns.roles.score else odd
+            odd = [np.nan, np.nan, UNSEEN_CODE, 1e300, *signature.special_codes]
+        if name == model.columns.roles.score:  # which is never missing
+            usual = odd = np.setdiff1d(usual, signature.special_codes).tolist()
         columns[name] = np.where(rng.random(count) < ODD_SHARE, rng.choice(odd, count), rng.choice(usual, count))
     return pd.DataFrame(columns)
 

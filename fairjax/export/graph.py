@@ -18,6 +18,7 @@ class Graph:
         self._onnx, self._prefix = library("onnx"), "_"
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._stand_ins: dict[str, str] = {}
         for name in sorted(reserved, key=len):
             while name.startswith(self._prefix):
                 self._prefix += "~"
@@ -30,7 +31,7 @@ class Graph:
 
     def _tensor(self, operand: Any) -> str:
         if isinstance(operand, str):
-            return operand
+            return self._stand_ins.get(operand, operand)
         name = f"{self._prefix}constant{len(self._constants)}"
         self._constants.append(self._onnx.numpy_helper.from_array(np.asarray(operand), name))
         return name
@@ -54,6 +55,11 @@ class Graph:
     def finite(self, x: str) -> str:
         """Of doubles."""
         return self("Less", self("Abs", x), np.float64(np.inf))
+
+    def blank(self, x: str, values: Iterable[float]) -> None:
+        """Later operators find NaN in place of these values of the doubles."""
+        for value in values:
+            self._stand_ins[x] = self("Where", self("Equal", x, np.float64(value)), np.float64(np.nan), x)
 
     def rank(self, x: str, cuts: Any) -> str:
         """How many of the cuts each of the doubles (n,) reaches; 0 for NaN."""

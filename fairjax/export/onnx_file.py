@@ -23,6 +23,8 @@ NO_LEVEL = -1  # of a row without a score, which fairjax refuses
 def onnx_file(model: Model, point: int, card: Card | None, about: Mapping[str, str]) -> bytes:
     signature, runtime = Signature(model), library("onnxruntime")
     graph = Graph(signature.types)
+    for name in signature.numbers:
+        graph.blank(name, signature.special_codes)
     levels = [_of_card(graph, signature, card)] if card else _of_stages(graph, signature, model, point)
     outputs = [graph("Identity", level, name=f"y{number}") for number, level in enumerate(levels)]
     if clash := [name for name in outputs if name in signature.types]:

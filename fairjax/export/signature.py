@@ -8,7 +8,7 @@ import pandas as pd
 from fairjax.columns.specs import Classes
 from fairjax.columns.values import MISSING, label
 from fairjax.encoder.model import Model
-from fairjax.reading import NOT_A_LABEL
+from fairjax.reading import NOT_A_LABEL, missing_numbers
 from fairjax.reading.labels import TRUTH, label_key
 
 BOOLEANS = {"1": ("True", "true", "TRUE", "1"), "0": ("False", "false", "FALSE", "0")}  # as databases write them
@@ -21,6 +21,8 @@ class Signature:
         types: of each, `number`, `date` or `label`. Codes for categories are numbers if the table had them as numbers.
         labels: of each column of categories, every label that the model tells apart.
         classes: the sensitive and given columns that the encoder is told.
+        numbers: the columns whose type is `number`.
+        special_codes: the values that training was told to take for a missing one in those columns.
     """
 
     def __init__(self, model: Model) -> None:
@@ -38,7 +40,10 @@ class Signature:
             or ("number" if _are_numbers(labels) and styles.get(name, {}).get("kind") != "label" else "label")
             for name, labels in self.labels.items()
         }
-        self._missing = sorted({*NOT_A_LABEL, *model.conventions.get("missing", ())})
+        self.numbers = [name for name, kind in self.types.items() if kind == "number"]
+        told = model.conventions.get("missing", ())
+        self.special_codes = sorted(set(filter(math.isfinite, missing_numbers(told))))
+        self._missing = sorted({*NOT_A_LABEL, *told})
 
     def spellings(self, name: str, labels: Sequence[str]) -> list[str] | list[float]:
         """The values that stand for these labels of a column."""
@@ -66,7 +71,8 @@ class Signature:
         meant = {
             name: {own: text for text in pair for own in self.spellings(name, [text])} for name, pair in pairs.items()
         }
-        return sent.mask(sent.eq("")).replace(meant).assign(**dates)
+        absent = sent.eq("") | sent.isin(dict.fromkeys(self.numbers, self.special_codes))
+        return sent.mask(absent).replace(meant).assign(**dates)
 
 
 def _named(classes: Classes) -> tuple[str, Sequence[str]]:

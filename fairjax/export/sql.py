@@ -34,8 +34,9 @@ def sql_file(
     signature = Signature(model)
     writer = SqlWriter(signature, dialect)
     if dialect == "sqlite":
-        rows = signature.as_read(edge_rows(model, signature))
-        read = rows[[part.column for part in card.characteristics]]
+        rows = signature.as_read(sent := edge_rows(model, signature))
+        names = [part.column for part in card.characteristics]
+        read = pd.DataFrame({name: (sent if name in signature.numbers else rows)[name] for name in names})
         compare(model, point, rows, _run_in_sqlite(writer, card, read), "SQLite", exact=True)
     heading = "".join(_comment(f"{key}: {words}") for key, words in about.items())
     return (heading + writer.select(card, table, keep)).encode()
@@ -81,6 +82,8 @@ class SqlWriter:
             value = f"CAST({column} AS {self._type('double')})"
             known = f"{value} - {value} = 0"  # not so for NULL, NaN and infinity
             known += f" AND CAST({column} AS NUMERIC) = {column}" * (self._dialect == "sqlite")  # which casts text to 0
+            if codes := self._signature.special_codes:
+                known += f" AND {value} NOT IN ({self._list(codes)})"
         if part.kind != "category":
             cuts = [self._date(part.written(cut)) if kind == "date" else self._literal(cut) for cut in part.cuts]
             steps = [(f"{value} < {cut}", points) for cut, points in zip(cuts, part.points, strict=False)]

@@ -9,7 +9,8 @@ from fairjax.checks.points import kept_notes, point_notes
 from fairjax.encoder.model import Model
 from fairjax.errors import InputError
 from fairjax.export.onnx_file import onnx_file
-from fairjax.export.points_table import points_table
+from fairjax.export.points_table import holds_another_table, points_table
+from fairjax.export.signature import Signature
 from fairjax.export.sql import DIALECTS, sql_file
 from fairjax.files import atomic_write
 from fairjax.messages import Alerts, Kind, option
@@ -43,6 +44,8 @@ def export(
             raise InputError(f"{getattr(option, name)} is for SQL, but {out.name} does not end in .sql.")
     _check_levels(model)
     refuse_to_overwrite([out], [source])
+    if ending == ".csv" and holds_another_table(out):
+        raise InputError(f"writing {out} would overwrite a table that is not a card. Choose another {option.out}.")
     check_writable(out.parent)
     card, keep, alerts = model.card(point), list(dict.fromkeys(keep)), Alerts()
     if card is None and ending != ".onnx":
@@ -60,7 +63,7 @@ def export(
     elif ending == ".sql":
         raw = sql_file(model, point, card, about, dialect or DIALECTS[0], TABLE if table is None else table, keep)
     else:
-        raw = points_table(card, about)
+        raw = points_table(card, Signature(model), about)
     out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(out) as file:
         file.write(raw)

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,34 @@ def test_the_table_of_points_gives_the_levels_and_the_reasons_by_hand(swept, sco
         assert (reasons[f"effect_{rank}"].abs() == largest[:, rank - 1]).all()
         named = reasons[f"reason_{rank}"][lambda names: names != ""]
         assert [points.at[row, name] for row, name in named.items()] == reasons[f"effect_{rank}"][named.index].tolist()
+
+
+def test_a_code_that_training_took_for_missing_is_missing_in_every_export(swept, scored, tmp_path, in_onnxruntime):
+    model = replace(swept.model, conventions=swept.model.conventions | {"missing": ["-999", "7", "none"]})
+    (tmp_path / "model.fairjax").write_bytes(model.to_bytes())
+    told, rows = SimpleNamespace(folder=tmp_path), scored[0].fillna({"age": -999.0, "insured": 7.0}).head(1000)
+    rows.to_parquet(tmp_path / "new.parquet")
+    assert run(["transform", str(tmp_path), str(tmp_path / "new.parquet"), "--out", str(tmp_path / "y.csv")]) == 0
+    expected = pd.read_csv(tmp_path / "y.csv")["y0"].to_numpy()
+    assert (in_onnxruntime(exported(swept, "m.onnx"), rows)[:, 0] != expected).sum() > 10
+    assert (in_onnxruntime(exported(told, "m.onnx"), rows)[:, 0] == expected).all()
+    with closing(filled(sqlite3.connect(":memory:"), rows, "?")) as database:
+        assert (levels(database, query(told, "sqlite")) == expected).all()
+    with duckdb.connect() as database:
+        database.register("group by", rows)
+        assert (levels(database, query(told, "duckdb")) == expected).all()
+    card = pd.read_csv(exported(told, "card.csv")).query("kind == 'missing'").set_index("column")["labels"]
+    assert card["age"] == "'-999, 7"
+    assert card[["select", "since"]].isna().all()
+
+
+def test_a_card_replaces_a_card_but_no_other_table(swept, tmp_path, capsys):
+    command = ["export", str(swept.folder), "--out", str(out := tmp_path / "loans.csv")]
+    assert [run(command), run(command)] == [0, 0]
+    out.write_text("age,sex\n30,f\n")
+    assert run(command) == 2
+    assert "would overwrite a table" in capsys.readouterr().err
+    assert out.read_text() == "age,sex\n30,f\n"
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

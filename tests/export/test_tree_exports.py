@@ -22,7 +22,7 @@ CASES = {
     "classes": "--sensitive region --target grade --target amount --levels 3",
     "told": "--sensitive sex=female --sensitive years:40 --target approved --criterion opportunity --read-group "
     "--given flag --levels 2",
-    "score": "--sensitive sex --target approved --score score --levels 4",
+    "score": "--sensitive sex --target approved --score score --levels 4 --missing 99999",
 }
 
 
