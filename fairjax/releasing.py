@@ -89,6 +89,7 @@ def release_table(
         whole = WholeTable(written, size) if size else None
         run = release(table, task, plan, origin, kept, whole=whole, shuffle=shuffle, distinct_people=distinct_people)
         certificate, released, _ = hand_over(run, shuffle=shuffle)
+        assert released is not None
         if whole and isinstance(frame, pd.DataFrame):  # reading made text of the labels, and tidied them
             released = released.set_axis(frame.columns[written.columns.get_indexer(released.columns)], axis=1)
         return ReleasedTable(released, certificate, run.table)

@@ -55,8 +55,8 @@ def in_pandas(values: Any, *, exact: bool = False) -> Any:
     found = nw.from_native(values, pass_through=True, allow_series=True)
     found = found.collect() if isinstance(found, nw.LazyFrame) else found
     if exact and isinstance(found, nw.DataFrame):
-        columns = (column for column in found.iter_columns() if _beyond_numpy(column))
-        held = {column.name: pd.arrays.ArrowExtensionArray(column.to_arrow()) for column in columns}
+        names = [name for name in found.columns if _beyond_numpy(found[name])]
+        held = {name: pd.arrays.ArrowExtensionArray(found[name].to_arrow()) for name in names}
         return found.to_pandas().assign(**held)
     return found.to_pandas() if isinstance(found, nw.DataFrame | nw.Series) else values
 
