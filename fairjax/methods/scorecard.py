@@ -29,7 +29,8 @@ PIECES = 8  # of equal size, into which a column that is not yet in bins is cut
 STEPS, BATCH_ROWS = 500, 8192
 WARM_UP = 0.15  # the share of training that is a plain regression
 REGRESSION = 0.3  # the weight that its loss keeps afterwards, which steadies the points and fixes their scale
-STEADYING = 3.0  # of the penalty afterwards, since counts near a cut-off are noisier than a regression
+STEADYING = 2.7  # more of the penalty afterwards, since counts near a cut-off are noisier than a regression
+MANY_ROWS = 15_000  # with fewer, as the ridge tells, the regression must do the steadying, or all points would shrink
 FIRMNESS = 2.0  # of the constraint, which has fewer steps to tighten in than that of `levels`
 HOT, COLD = 0.2, 0.1  # the softness of a cut-off, in standard deviations of the sum
 SMOOTHING = 0.5  # the penalty on a step between neighbouring ranges, over that on a weight
@@ -86,8 +87,10 @@ class Scorecard(Budgeted):
         if train:
             self.put_variable("rule", "best", jnp.where(warming, 0.8 * best + 0.2 * real, best))
         levels = FIRMNESS * self._penalty(table, multiplier, progress, train, True) - utility / jnp.maximum(best, 0.01)
-        regression, roughness = dot(rows, misfit), self.ridge * self._roughness(weights)
-        loss = jnp.where(warming, regression + roughness, REGRESSION * regression + STEADYING * roughness + levels)
+        roughness = self._roughness(weights)
+        regression, scarcity = dot(rows, misfit) + self.ridge * roughness, max(self.ridge * MANY_ROWS, 1.0)
+        steadying = REGRESSION * scarcity**0.5 * regression + STEADYING * self.ridge / scarcity * roughness
+        loss = jnp.where(warming, regression, steadying + levels)
         return loss, {"utility": real, "leakage": shares.gaps(table).max()}
 
     def _begin(self, x: Array, rows: Array, rate: Scalar, binary: bool) -> None:
