@@ -10,7 +10,7 @@ SWEEPS = ("adult-cpf", "mnist-cpf", "adult-cfb", "mnist-cfb")
 
 
 def run(study: Study) -> None:
-    tables = [Experiment(study, name).bounds() for name in SWEEPS]
+    tables = [Experiment(study, name).bounds() for name in SWEEPS if name in study.preset.sweeps]
     figure, axes = drawing.panels(len(tables))
     for panel, table in zip(axes, tables, strict=True):
         drawing.trade_off(panel, table)

@@ -9,7 +9,7 @@ from experiments.variational import Experiment
 
 
 def run(study: Study) -> None:
-    tables = [Experiment(study, name).leakage() for name in SWEEPS]
+    tables = [Experiment(study, name).leakage() for name in SWEEPS if name in study.preset.sweeps]
     figure, axes = drawing.panels(len(tables))
     for panel, table in zip(axes, tables, strict=True):
         drawing.leakage(panel, table)

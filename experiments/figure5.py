@@ -1,4 +1,4 @@
-"""Figure 5: a private representation of coloured MNIST that has the shape of the images, at γ = 1."""
+"""Figure 5: a private representation of coloured MNIST that has the shape of the images, at γ = 1 and above."""
 
 import sys
 from importlib.util import find_spec
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.manifold import TSNE
+from sklearn.neighbors import NearestCentroid
 
 import fairjax
 from experiments import drawing
@@ -20,29 +21,43 @@ SHOWN, EMBEDDED, ATTACKED = 5, 1500, 3000  # digits along a side of a mosaic; ro
 def run(study: Study) -> None:
     experiment = Experiment(study, "mnist-example")
     train, test = (batch.take(slice(ATTACKED)) for batch in experiment.rows)
-    seen, y = (sample[0] for sample in experiment.samples(ATTACKED))
-    mean = fairjax.encode(experiment.method, experiment.curve, test.take(slice(SHOWN**2)))[0][0]
-    colors, name = test.s[:EMBEDDED], _embedding_name(study)
+    seen, y = experiment.samples(ATTACKED)
+    means = fairjax.encode(experiment.method, experiment.curve, test.take(slice(SHOWN**2)))[0]
+    colors, name, count = test.s[:EMBEDDED], _embedding_name(study), len(y)
 
-    figure, axes = drawing.panels(5, size=2.6)
-    for panel, images, title in zip(axes, (test.x, mean, y), ("X", "The mean of Y", "Y"), strict=False):
-        _mosaic(panel, images[: SHOWN**2], title)
+    labels = ["X", *(f"Y, γ = {gamma:g}" for gamma in experiment.sweep.multipliers)]
     table = pd.DataFrame({"color": colors.argmax(axis=1), "embedding": name})
-    for panel, images, letter in zip(axes[3:], (test.x, y), "xy", strict=True):
-        table[[f"{letter}0", f"{letter}1"]] = places = _embed(_flat(images[:EMBEDDED]), name)
-        panel.scatter(places[:, 0], places[:, 1], c=0.85 * colors, s=4, linewidths=0)
-        panel.set(title=f"{name} of {letter.upper()}", xticks=[], yticks=[])
+    columns = ["x", "y", *(f"y{point}_" for point in range(1, count))]
+    figure, axes = drawing.panels(3, 1 + count, size=2.6)
+    for row, (label, images, mean, column) in enumerate(
+        zip(labels, [test.x, *y], [None, *means], columns, strict=True)
+    ):
+        left, middle, right = axes[3 * row : 3 * row + 3]
+        left.set_axis_off()
+        if mean is not None:
+            _mosaic(left, mean, f"The mean of {label}")
+        _mosaic(middle, images[: SHOWN**2], label)
+        table[[f"{column}0", f"{column}1"]] = places = _embed(_flat(images[:EMBEDDED]), name)
+        right.scatter(places[:, 0], places[:, 1], c=0.85 * colors, s=4, linewidths=0)
+        right.set(title=f"{name} of {label}", xticks=[], yticks=[])
     study.write("figure5", table, figure)
 
     def leakage() -> pd.DataFrame:
+        pairs = list(zip(seen, y, strict=True))
         return experiment.bounds().assign(
             i_sy_mine_bits=mine(experiment.method, experiment.curve, *experiment.rows, **settings._asdict()),
-            attacker_accuracy=experiment.attack(_summaries(seen), _summaries(y)),
+            attacker_accuracy=[experiment.attack(*map(_summaries, pair)) for pair in pairs],
             raw_attacker_accuracy=experiment.attack(_summaries(train.x), _summaries(test.x)),
+            digit_accuracy=[np.nan if test.t is None else _digit_accuracy(*pair, train.t, test.t) for pair in pairs],
         )
 
     settings = study.preset.mine["image"]
     study.write_table("figure5_leakage", study.kept_table("example", (experiment.sweep, settings), leakage))
+
+
+def _digit_accuracy(train: np.ndarray, test: np.ndarray, known: np.ndarray, hidden: np.ndarray) -> float:
+    """Of naming the digit whose average draw is nearest."""
+    return NearestCentroid().fit(_flat(train), known.argmax(axis=1)).score(_flat(test), hidden.argmax(axis=1))
 
 
 def _flat(images: np.ndarray) -> np.ndarray:

@@ -8,7 +8,11 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Sweep:
-    """One curve of the variational paper. The defaults are those of its Table 2; `rows` caps each split."""
+    """One curve of the variational paper. The defaults are those of its Table 2; `rows` caps each split.
+
+    With `decay` the rate falls to zero over the last third of the steps, so that a short run ends at rest.
+    With `start`, that sweep of one point is trained first, and every point goes on from it.
+    """
 
     dataset: str
     method: str
@@ -20,6 +24,9 @@ class Sweep:
     points: int = 30
     dim: int | Literal["image"] = 2
     rows: int | None = None
+    sigma: str | float = "constant"
+    decay: bool = False
+    start: "Sweep | None" = None
 
     @property
     def multipliers(self) -> np.ndarray:
@@ -96,6 +103,9 @@ PAPER = Preset(
     ),
 )
 
+# A large γ from the start gives each colour a part of Y to itself, and training does not find the way back.
+_FIRST_CPF = Sweep("colored-mnist", "cpf", 5, 128, 5e-3, points=1, decay=True)
+
 # The tables are as in PAPER. The images get fewer points, and smaller batches, which need far fewer epochs.
 CPU = replace(
     PAPER,
@@ -103,11 +113,33 @@ CPU = replace(
         PAPER.sweeps,
         {
             "mnist-cfb": {"points": 12, "epochs": 15, "batch_size": 128, "rate": 2e-3},
-            "mnist-cpf": {"points": 6, "epochs": 5, "batch_size": 128, "rate": 3e-3},
-            "mnist-example": {"epochs": 1, "batch_size": 32, "rate": 1e-2, "rows": 48_000},
+            "mnist-cpf": {
+                "points": 4,
+                "epochs": 2,
+                "batch_size": 128,
+                "rate": 2e-3,
+                "decay": True,
+                "start": _FIRST_CPF,
+            },
+            "mnist-example": {
+                "epochs": 1,
+                "batch_size": 16,
+                "rate": 1e-2,
+                "rows": 12_000,
+                "decay": True,
+                "points": 2,
+                "largest": 10,
+            },
         },
     ),
     mine=PAPER.mine | {"colored-mnist": Mine(2000, 512), "image": Mine(200, 64)},
+)
+
+# The noise that the authors' code draws, on five points of each table's curves. Figures 3 and 4 leave out the images.
+SIGMA = replace(
+    CPU,
+    sweeps={name: replace(sweep, sigma=1.0, points=5) for name, sweep in CPU.sweeps.items() if "mnist" not in name}
+    | {"mnist-example": replace(CPU.sweeps["mnist-example"], sigma=1.0)},
 )
 
 QUICK = Preset(
@@ -119,8 +151,8 @@ QUICK = Preset(
             "compas-cfb": {"points": 10, "epochs": 30, "rate": 1e-3},
             "compas-cpf": {"points": 10, "epochs": 30, "rate": 1e-3},
             "mnist-cfb": {"points": 4, "epochs": 4, "rate": 3e-3, "rows": 20_000},
-            "mnist-cpf": {"points": 4, "epochs": 2, "rate": 3e-3, "rows": 10_000},
-            "mnist-example": {"rows": 8_000},
+            "mnist-cpf": {"points": 4, "epochs": 2, "rate": 3e-3, "rows": 10_000, "start": None},
+            "mnist-example": {"rows": 4_000},
         },
     ),
     mine=dict.fromkeys(PAPER.mine, Mine(500, 256)) | {"image": Mine(50, 64)},
@@ -145,4 +177,4 @@ TINY = Preset(
     umap=False,
 )
 
-PRESETS = {"paper": PAPER, "cpu": CPU, "quick": QUICK, "tiny": TINY}
+PRESETS = {"paper": PAPER, "cpu": CPU, "sigma": SIGMA, "quick": QUICK, "tiny": TINY}

@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import fairjax
+from experiments.presets import Sweep
 from experiments.study import Study, at_most, drawn, joined, load, standardised
 from fairjax import evaluation
 
@@ -31,24 +32,31 @@ class Experiment:
 
     @cached_property
     def method(self) -> fairjax.Method:
-        return fairjax.methods.NAMES[self.sweep.method](self.sweep.dim, layout=load(self.sweep.dataset).layout)
+        make = fairjax.methods.NAMES[self.sweep.method]
+        return make(self.sweep.dim, layout=load(self.sweep.dataset).layout, sigma=self.sweep.sigma)
 
     @cached_property
     def curve(self) -> fairjax.Curve:
-        return fairjax.Curve(**self.study.kept(self.sweep.method, self.sweep, self._train))
+        return self._trained(self.sweep)
 
-    def _train(self) -> dict[str, Any]:
-        return fairjax.sweep(
-            self.method,
-            self.rows[0],
-            self.sweep.multipliers,
-            jax.random.key(0),
-            optimizer=optax.adam(self.sweep.rate),
-            epochs=self.sweep.epochs,
-            batch_size=self.sweep.batch_size,
-            checkpoint=self.study.path("checkpoint", self.sweep),
-            resume=True,
-        )._asdict()
+    def _trained(self, sweep: Sweep) -> fairjax.Curve:
+        def train() -> dict[str, Any]:
+            steps = sweep.epochs * max(len(self.rows[0].x) // sweep.batch_size, 1)
+            falling = optax.linear_schedule(sweep.rate, 0, steps // 3, steps - steps // 3)
+            return fairjax.sweep(
+                self.method,
+                self.rows[0],
+                sweep.multipliers,
+                jax.random.key(0),
+                optimizer=optax.adam(falling if sweep.decay else sweep.rate),
+                init=self._trained(sweep.start) if sweep.start else None,
+                epochs=sweep.epochs,
+                batch_size=sweep.batch_size,
+                checkpoint=self.study.path("checkpoint", sweep),
+                resume=True,
+            )._asdict()
+
+        return fairjax.Curve(**self.study.kept(sweep.method, sweep, train))
 
     def samples(self, most: int | None = None) -> list[np.ndarray]:
         """One draw of Y (points, rows, ...) for the first training rows, and one for the first test rows."""
