@@ -42,7 +42,7 @@ class _Option(NamedTuple):
         return _Option(self.name, value)
 
     def __format__(self, spec: str) -> str:
-        return _spelling.get()(self.name, spec or self.value)
+        return _spelling.get()(self.name, int(spec) if spec.isdecimal() else spec or self.value)
 
 
 class _Options:

@@ -35,10 +35,11 @@ class Signature:
         self.labels: dict[str, list[str]] = {name: [] for name in model.columns_read}
         for name, levels in [(f.column, f.levels) for f in self.features] + [*map(_named, self.classes)]:
             self.labels[name] = [text for text in dict.fromkeys([*self.labels[name], *levels]) if text != MISSING]
+        self._coded = {name for name, labels in self.labels.items() if _are_numbers(labels)}
         self.types = {
             name: amounts.get(name)
-            or ("number" if _are_numbers(labels) and styles.get(name, {}).get("kind") != "label" else "label")
-            for name, labels in self.labels.items()
+            or ("number" if name in self._coded and styles.get(name, {}).get("kind") != "label" else "label")
+            for name in self.labels
         }
         self.numbers = [name for name, kind in self.types.items() if kind == "number"]
         told = model.conventions.get("missing", ())
@@ -50,11 +51,12 @@ class Signature:
         labels = [text for text in labels if text != MISSING]
         if self.types[name] == "number":
             return [float(text) for text in labels]
-        # A database may well have loaded yes and no as booleans.
+        # A database may well have loaded yes and no as booleans, and codes as doubles, which it writes as 101.0.
         truths = {text: TRUTH.get(label_key(text), text) for text in self.labels[name][:3]}
-        if sorted(truths.values()) != ["0", "1"]:
-            return labels
-        return list(dict.fromkeys(spelling for text in labels for spelling in (text, *BOOLEANS[truths[text]])))
+        paired = sorted(truths.values()) == ["0", "1"]
+        others = [spelling for text in labels for spelling in BOOLEANS[truths[text]]] if paired else []
+        others += [repr(float(text)) for text in labels] if name in self._coded else []
+        return list(dict.fromkeys([*labels, *others]))
 
     def missing(self, name: str) -> list[str] | list[float]:
         """The values that stand for a missing one, beside NULL."""
@@ -65,14 +67,14 @@ class Signature:
     def as_read(self, sent: pd.DataFrame) -> pd.DataFrame:
         """The table that rows stand for, if they are as an export gets them: dates as days, and "" for no label."""
         dates = {name: pd.to_datetime(sent[name], unit="D") for name, kind in self.types.items() if kind == "date"}
-        pairs = {
-            name: labels for name, labels in self.labels.items() if self.types[name] == "label" and len(labels) == 2
-        }
         meant = {
-            name: {own: text for text in pair for own in self.spellings(name, [text])} for name, pair in pairs.items()
+            name: {own: text for text in labels for own in self.spellings(name, [text]) if own != text}
+            for name, labels in self.labels.items()
+            if self.types[name] == "label"
         }
+        usual = {name: sent[name].map(others).fillna(sent[name]) for name, others in meant.items() if others}
         absent = sent.eq("") | sent.isin(dict.fromkeys(self.numbers, self.special_codes))
-        return sent.mask(absent).replace(meant).assign(**dates)
+        return sent.assign(**usual).mask(absent).assign(**dates)
 
 
 def _named(classes: Classes) -> tuple[str, Sequence[str]]:

@@ -144,6 +144,20 @@ def test_a_code_that_training_took_for_missing_is_missing_in_every_export(swept,
     assert card[["select", "since"]].isna().all()
 
 
+def test_codes_that_training_had_as_a_category_may_be_doubles_in_a_database(swept, scored, tmp_path):
+    styles = swept.model.conventions["columns"] | {"insured": {"kind": "label"}}
+    model = replace(swept.model, conventions=swept.model.conventions | {"columns": styles})
+    assert Signature(model).types["insured"] == "label"
+    (tmp_path / "model.fairjax").write_bytes(model.to_bytes())
+    with closing(filled(sqlite3.connect(":memory:"), scored[0], "?")) as database:
+        assert (levels(database, query(SimpleNamespace(folder=tmp_path), "sqlite")) == scored[1]).all()
+
+
+def test_advice_in_python_gives_a_number_as_a_number(tmp_path):
+    with pytest.raises(fairjax.InputError, match="levels=6, or with method='scorecard'"):
+        fairjax.load(OLD / "certified.fairjax").export(tmp_path / "x.onnx")
+
+
 def test_a_card_replaces_a_card_but_no_other_table(swept, tmp_path, capsys):
     command = ["export", str(swept.folder), "--out", str(out := tmp_path / "loans.csv")]
     assert [run(command), run(command)] == [0, 0]
