@@ -136,7 +136,7 @@ class Plan:
             if self.options or self.dim is not None:
                 raise InputError(f"a Method is already built, so it takes no options and no {option.dim}.")
             return
-        known = [name for name in inspect.signature(self.entry.build).parameters if name not in DERIVED]
+        known = [name for name in inspect.signature(self.entry.build).parameters if name not in (*DERIVED, "name")]
         for name, value in self.options.items():
             if name not in known:
                 hint = suggestion(str(name), known, "options")
