@@ -37,7 +37,7 @@ def _lines(part: Characteristic, signature: Signature) -> Iterator[dict[str, Any
     else:
         values = [{"kind": "range"} | ends for ends in _ranges([*map(part.written, part.cuts)])]
     yield from (line | {"points": points} for line, points in zip(values, part.points, strict=True))
-    codes = [*map(label, signature.special_codes)] * (part.column in signature.numbers)
+    codes = tuple(map(label, signature.special_codes)) * (part.column in signature.numbers)
     yield {"kind": "missing", "labels": listed(codes) or None, "points": part.missing}
     if part.kind == "category":
         yield {"kind": "other", "points": part.other}
