@@ -43,12 +43,28 @@ TABLES = {
     "erase": ("erase", tables.erase),
     "quality": ("quality", tables.quality),
     "peers": ("peers", tables.peers),
-    **{f"{source}-machine": (source, tables.machine) for source in SOURCES},
 }
+
+
+def machines(block: str, folder: Path) -> str:
+    """Each machine once, with the results that come from it. Those that were not run again stay where they were."""
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \| (.*?) \|$", block, re.MULTILINE)
+    found = {name: (hardware, versions) for names, hardware, versions in rows for name in re.findall(r"\w+", names)}
+    for source in SOURCES:
+        if (saved := Results(folder, source)).entries:
+            found[source] = tables.machine(saved)
+    lines = []
+    for hardware in dict.fromkeys(hardware for hardware, _ in found.values()):
+        names = [name for name in found if found[name][0] == hardware]
+        versions = dict.fromkeys(version for name in names for version in found[name][1].split(", "))
+        lines.append((", ".join(f"`{name}`" for name in names), hardware, ", ".join(versions)))
+    return tables.markdown(("Results", "Machine", "Versions"), lines)
 
 
 def rewritten(page: str, folder: Path) -> str:
     def fill(block: re.Match[str]) -> str:
+        if block["name"] == "machines":
+            return f"{block[1]}\n{machines(block[0], folder)}\n\n{block[3]}"
         if block["name"] not in TABLES:
             raise SystemExit(f"there is no table {block['name']!r}; the tables are {', '.join(TABLES)}")
         source, write = TABLES[block["name"]]

@@ -100,7 +100,7 @@ def certificates(folder: Path) -> Steps:
 
 
 def points(folder: Path) -> Steps:
-    return {f"points-{count}": partial(isolated, time_epochs, "adult", 1, count, 3) for count in (30, 300)}
+    return {"points-300": partial(isolated, time_epochs, "adult", 1, 300, 3)}
 
 
 def rows(folder: Path) -> Steps:

@@ -18,7 +18,6 @@ SCALE = {
     "help": "`fairjax --help`",
     "demo": "The `demo` sweep",
     "certify": "Certifying 30 points on 100,000 rows, d = 2",
-    "points-30": "An epoch of Adult, 30 points",
     "points-300": "An epoch of Adult, 300 points",
     "acs-epoch": "An epoch of ACS, 8 points",
     "large-epoch": "An epoch of ten times ACS, 8 points",
@@ -71,14 +70,12 @@ def figure(saved: Results, name: str, field: str = "seconds") -> float:
     return (saved.get(name) or {}).get(field, math.nan)
 
 
-def machine(saved: Results) -> str:
-    """Where the figures are from, and whether from one run."""
-    versions = ", ".join(f"{name} {version}" for name, version in saved.machine["versions"].items())
+def machine(saved: Results) -> tuple[str, str]:
+    """The hardware that the figures are from, and the versions."""
     device = saved.get("device") or {"device": "cpu"}
     accelerator = "" if device["device"] == "cpu" else f", with {device['kind']}"
-    runs = len({entry["run"] for entry in saved.entries.values()})
-    count = f"{runs} runs" if runs > 1 else "one run"
-    return f"Measured in {count} on {saved.machine['hardware']}{accelerator}; {versions}."
+    versions = ", ".join(f"{name} {version}" for name, version in saved.machine["versions"].items())
+    return saved.machine["hardware"] + accelerator, versions
 
 
 def _title(workload: Workload) -> str:
@@ -91,7 +88,7 @@ def _timed(saved: Results) -> dict[str, Workload]:
 
 def speed(saved: Results) -> str:
     """Each figure is the median over the turns that its two sides took."""
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for name, workload in _timed(saved).items():
         seconds = {form: entry["seconds"] for form in FORMS if (entry := saved.get(f"{name}/{form}"))}
         turns = [entry for key, entry in saved.entries.items() if key.startswith(f"{name}/turn-")]
@@ -99,7 +96,8 @@ def speed(saved: Results) -> str:
             later = [(turn["fairjax"], turn["pytorch"]) for turn in turns if turn.get("form") == form]
             ours, theirs = np.transpose([(figure(saved, f"{name}/fairjax"), seconds[form]), *later])
             times = shown(np.median(ours), " s"), shown(np.median(theirs), " s"), shown(np.median(theirs / ours), "×")
-            rows.append((_title(workload), title + FORMS[form].title, *times, len(ours)))
+            own = "" if rows and rows[-1][0] == _title(workload) else times[0]  # said once for each curve
+            rows.append((_title(workload), title + FORMS[form].title, own, *times[1:], len(ours)))
     return markdown(("Whole curve", "Against", "fairjax, an epoch", "PyTorch, an epoch", "Ratio", "Turns"), rows)
 
 
@@ -128,8 +126,8 @@ def boosting(saved: Results) -> str:
 def _rivals(fastest_first: list[str]) -> dict[str, str]:
     """The forms that get a row, each under the first of these descriptions that fits it."""
     candidates = {
-        "the fastest form: ": fastest_first,
-        "the fastest without `torch.compile`: ": [form for form in fastest_first if not FORMS[form].compiled],
+        "the first turn's fastest form: ": fastest_first,
+        "its fastest without `torch.compile`: ": [form for form in fastest_first if not FORMS[form].compiled],
         "": [form for form in fastest_first if FORMS[form].loader],
     }
     rivals: dict[str, str] = {}
@@ -142,17 +140,17 @@ def _rivals(fastest_first: list[str]) -> dict[str, str]:
 def forms(saved: Results) -> str:
     titles = {"fairjax": "**fairjax**"} | {name: form.title for name, form in FORMS.items()}
     rows = [
-        (title, *(_cost(saved.entries.get(f"{name}/{form}")) for name in _timed(saved)))
+        (title, *(_cost(saved.entries.get(f"{name}/{form}"), timed=form != "fairjax") for name in _timed(saved)))
         for form, title in titles.items()
         if any(f"{name}/{form}" in saved.entries for name in _timed(saved))
     ]
     return markdown(("Form", *map(_title, _timed(saved).values())), rows)
 
 
-def _cost(entry: Entry | None) -> str:
+def _cost(entry: Entry | None, timed: bool) -> str:
     if entry is None or "error" in entry:
         return "failed" if entry else NONE
-    parts = [shown(entry["seconds"], " s"), shown(entry["peak_gb"], " GB", 2)]
+    parts = [shown(entry["seconds"], " s"), shown(entry["peak_gb"], " GB", 2)][not timed :]
     if entry["compile_seconds"]:
         parts.append(
             f"{'loads from its cache' if entry.get('compile_cached') else 'compiles'} in "

@@ -61,11 +61,11 @@ def test_a_command_is_timed_and_its_refusal_is_a_failure(tmp_path):
 
 
 def test_a_second_run_replaces_only_what_it_measures(tmp_path, monkeypatch):
-    assert "in one run" in tables.machine(saved_with(tmp_path, "speed", {"a": timing(1), "b": timing(2)}))
+    saved_with(tmp_path, "speed", {"a": timing(1), "b": timing(2)})
     monkeypatch.setattr(results, "RUN", "later")
     saved = saved_with(tmp_path, "speed", {"b": timing(3)})
     assert [saved.entries[name]["seconds"] for name in "ab"] == [1, 3]
-    assert "in 2 runs" in tables.machine(saved)
+    assert saved.entries["b"]["run"] == "later" != saved.entries["a"]["run"]
     saved.check_machine()
     monkeypatch.setattr(results, "hardware", lambda: "another machine")
     with pytest.raises(SystemExit, match="another --out"):
@@ -186,12 +186,13 @@ def test_figures_keep_three_digits(value, text):
 
 def test_publishing_fills_the_tables_that_have_results_and_nothing_else(tmp_path):
     page = PAGE.read_text(encoding="utf-8")
-    assert {block["name"] for block in publish.MARKED.finditer(page)} == set(publish.TABLES)
+    assert {block["name"] for block in publish.MARKED.finditer(page)} == {*publish.TABLES, "machines"}
     assert publish.rewritten(page, tmp_path) == page
     saved_with(tmp_path, "scale", {"help": timing(0.321)})
     once = publish.rewritten(page, tmp_path)
     assert "0.321 s" in row_with(once, "`fairjax --help`")
     assert publish.MARKED.sub("", once) == publish.MARKED.sub("", page)
+    assert once.count(results.hardware()) == 1
     assert publish.rewritten(once, tmp_path) == once
 
 

@@ -32,6 +32,9 @@ METHODS = {
     "cfb": "--target approved --multipliers 5 --method cfb",
     "levels": "--target approved --multipliers 0.05 --levels 4",
     "levels-reading-the-group": "--target approved --multipliers 0.05 --levels 3 --read-group --criterion odds",
+    "scorecard": "--target approved --multipliers 0.1 --levels 4 --method scorecard",
+    "score": "--score credit_score --multipliers 0.1 --levels 3",
+    "erase": "--method erase --features age,amount,credit_score --multipliers 2",
 }
 
 
