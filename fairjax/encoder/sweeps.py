@@ -40,7 +40,7 @@ class Sweeps:
             **plan.to_dict() | {"options": json.dumps(plan.to_dict()["options"], sort_keys=True)},
         )
         if resume and (saved := settings.read()) is not None:
-            return cls(plan, progress, folder, dated="rows" not in saved["settings"])
+            return cls(plan, progress, folder, dated=saved["settings"].keys() != settings.settings.keys())
         _clear(folder / "pilot", folder / "curve")
         settings.write()
         return cls(plan, progress, folder)

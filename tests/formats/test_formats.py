@@ -10,6 +10,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 from statistics import NormalDist
 
@@ -128,3 +129,17 @@ def test_an_old_model_gives_a_person_the_same_reasons_alone_as_among_others(name
     together, lowest = reasons(rows), rows.nsmallest(1, "credit_score")
     pd.testing.assert_frame_equal(reasons(lowest), together.loc[lowest.index])
     assert "credit_score" in together.loc[lowest.index[0]].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "afresh"),
+    [
+        ("optarl", "--target approved --multipliers 1 --method ce-optarl", False),
+        ("erase", "--method erase --features age,amount,credit_score --multipliers 2", True),
+    ],
+)
+def test_a_sweep_of_format_2_resumes_and_trains_a_changed_method_again(name, options, afresh, tmp_path, capsys):
+    out = shutil.copytree(HERE / "resumed" / name, tmp_path / "run")
+    words = f"--sensitive sex --epochs 5 --resume {options}".split()
+    assert run(["sweep", str(HERE / "resumed/t.csv"), *words, "--out", str(out)]) == 0
+    assert ("starts again" in capsys.readouterr().err) == afresh
