@@ -82,5 +82,5 @@ class Drawing:
             notes += known_rows_notes(model, self.point, source, self._known, sha256)
         notes += self._drift.novelties(source)
         notes += () if statement.counted else self._drift.shifts(source, checked=recount.checks_bound)
-        notes += (*(note for note in against if note.kind.name != STRANGERS.name), *people.notes(source, statement))
+        notes += (*people.notes(source, statement), *(note for note in against if note.kind.name != STRANGERS.name))
         return statement, [*notes, *self._exposure.notes(statement.gap, in_order=not shuffled)]

@@ -90,7 +90,8 @@ def test_trees_agree(case, new_rows, tmp_path, in_onnxruntime, monkeypatch):
     ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_an_old_model_agrees(model, new_rows, tmp_path, in_onnxruntime):
-    check(model, new_rows, tmp_path, in_onnxruntime)
+    rows = new_rows.dropna(subset="credit_score") if model.stem == "score" else new_rows  # a score must be known
+    check(model, rows, tmp_path, in_onnxruntime)
 
 
 def test_a_count_is_not_passed_off_as_a_bound_for_new_rows(tmp_path):

@@ -35,7 +35,6 @@ METHODS = {
     "levels-reading-the-group": "--target approved --multipliers 0.05 --levels 3 --read-group --criterion odds",
     "scorecard": "--target approved --multipliers 0.1 --levels 4 --method scorecard",
     "score": "--score credit_score --multipliers 0.1 --levels 3",
-    "erase": "--method erase --features age,amount,credit_score --multipliers 2",
 }
 
 
@@ -66,7 +65,7 @@ def test_an_old_model_gives_its_old_release(model, tmp_path):
     np.testing.assert_allclose(found, pd.read_csv(model.with_suffix(".csv")), rtol=0, atol=1.01 * step or 1e-6)
 
 
-@pytest.mark.parametrize("way", ["projection", "code"])
+@pytest.mark.parametrize("way", ["projection", "code", "format-3"])
 def test_an_eraser_of_the_second_format_gives_its_old_rows_under_their_old_names(way, tmp_path):
     found = release(HERE / f"erase/{way}.fairjax", HERE / "v2/rows.csv", tmp_path / "y.csv")
     pd.testing.assert_frame_equal(found, pd.read_csv(HERE / f"erase/{way}.csv"), rtol=1e-5, atol=1e-4)
