@@ -86,6 +86,12 @@ def test_the_statement_knows_of_no_model():
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+def test_releasing_new_rows_loads_nothing_that_only_training_needs():
+    script = "import sys, fairjax.cli.commands, fairjax.workflow.transform; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"pandas", "sklearn", "scipy.stats", "matplotlib"} & set(loaded) == {"pandas"}
+
+
 def test_no_two_files_or_classes_share_a_name():
     files = [path for path in ROOT.rglob("*.py") if not path.name.startswith("__")]
     classes = [name for path in files for name in re.findall(r"^class (\w+)", path.read_text(), re.M)]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import logit
-from scipy.stats import rankdata
 
 from fairjax.base import Layout
 from fairjax.errors import InputError
@@ -82,7 +82,7 @@ def _calibrated(name: str, rows: Sample, target: Outcome | None) -> tuple[np.nda
         return knots, (1 - RANK_SHARE) * knots + RANK_SHARE * 4 * ranks
     known = target.known & (weights > 0)
     score, outcome, weights = score[known], target.values[known].astype(np.float64), weights[known]
-    order = rankdata(score) / (len(score) + 1)
+    order = pd.Series(score).rank().to_numpy() / (len(score) + 1)
     _check_direction(name, order, outcome, weights, binary=target.classes == 2)
     bins = np.unique(
         (order * np.clip(round(len(score) ** (1 / 3) / 2), 2, MOST_BINS)).astype(int), return_inverse=True

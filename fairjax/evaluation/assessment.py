@@ -13,16 +13,16 @@ from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.outputs import LevelOutput, Output, output_of
 from fairjax.cores import workers
 from fairjax.errors import InputError
-from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.auditing import Audit
+from fairjax.evaluation.benefit import HARDLY
 from fairjax.evaluation.choice import choose, shown_point, with_choice
 from fairjax.evaluation.information import variational_bits
 from fairjax.evaluation.metrics import Criteria
 from fairjax.evaluation.models import quietly
 from fairjax.evaluation.new_people import Walk
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.evaluation.point import FIT_ROWS, Detail, Setting, judge
 from fairjax.evaluation.results import Figures, PointResult
-from fairjax.evaluation.verdict import HARDLY
 from fairjax.sample import Sample, evenly_drawn
 from fairjax.statement import COUNTED, NEW_PEOPLE, Scope, Statement
 from fairjax.training import Curve

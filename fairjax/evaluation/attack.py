@@ -8,17 +8,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from fairjax.evaluation.models import FEW_COLUMNS, Problem, Transform, as_dense, fit
+from fairjax.evaluation.panel import ATTACKERS, FOR_ALL, FOR_VECTORS
 
-ATTACKERS = {
-    "logistic": "logistic regression",
-    "trees": "boosted trees",
-    "network": "a small network",
-    "neighbours": "nearest neighbours",
-    "kernel": "a kernel SVM",
-    "new_rows": "a kernel SVM that learns from held-out rows alone",
-}
-FOR_VECTORS = ("kernel", "new_rows")  # in a few columns, or in a table's categories, the others find all that these do
-FOR_ALL = tuple(name for name in ATTACKERS if name not in FOR_VECTORS)
 VECTOR_COLUMNS = 32  # a raw table of so many numbers, and nothing else, is taken for vectors
 QUICK = ("logistic", "trees")
 QUICK_ON_A_LINE = ("logistic", "radial")  # for one noisy number

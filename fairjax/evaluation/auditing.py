@@ -11,10 +11,11 @@ from fairjax.base import Batch, Layout
 from fairjax.certificate.grouping import Grouping
 from fairjax.cores import workers
 from fairjax.errors import InputError
-from fairjax.evaluation.attack import ATTACKERS, Attack, Attackers
+from fairjax.evaluation.attack import Attack, Attackers
 from fairjax.evaluation.downstream import fit_downstream
 from fairjax.evaluation.metrics import Criteria, Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem, quietly
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.evaluation.selection_rates import deciding, share_ahead
 from fairjax.sample import Outcome, Sample, evenly_drawn
 

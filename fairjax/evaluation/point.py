@@ -8,7 +8,7 @@ import numpy as np
 from fairjax.certificate.grouping import Grouping
 from fairjax.certificate.mixture import mixture_information
 from fairjax.certificate.outputs import LevelOutput, Output
-from fairjax.evaluation.attack import ATTACKERS, QUICK, QUICK_ON_A_LINE, Attack, Attackers, first_of_each
+from fairjax.evaluation.attack import QUICK, QUICK_ON_A_LINE, Attack, Attackers, first_of_each
 from fairjax.evaluation.downstream import (
     Downstream,
     fit_downstream,
@@ -20,6 +20,7 @@ from fairjax.evaluation.downstream import (
 )
 from fairjax.evaluation.metrics import Performance, decision_gap, decisions_of, measure
 from fairjax.evaluation.models import Problem
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.evaluation.selection_rates import deciding
 from fairjax.sample import Sample
 

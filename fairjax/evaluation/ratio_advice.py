@@ -12,7 +12,7 @@ from fairjax.messages import Kind, Note, option, quote, roughly, round_down
 from fairjax.statement import Scope
 
 USUAL_RATIO = 0.8
-LOW_RATIO = 0.5  # a bound under this gets advice, though none was asked for
+LOW_RATIO = 0.3  # a bound under this gets advice, though none was asked for
 LOW = Kind("low-ratio", "The certified ratio is only {ratio:g}. {advice}")
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairjax.evaluation.attack import FOR_ALL, FOR_VECTORS
 from fairjax.evaluation.metrics import FIGURES
+from fairjax.evaluation.panel import FOR_ALL, FOR_VECTORS
 from fairjax.statement import Scope, Statement
 
 if TYPE_CHECKING:

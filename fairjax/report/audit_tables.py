@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fairjax.evaluation.attack import ATTACKERS
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.report.page_tables import Cell, PageTable, Row
 from fairjax.report.words import LABELS, UNDEFINED, figure, lower_bound, percent
 from fairjax.workflow.audit_verdict import below_four_fifths

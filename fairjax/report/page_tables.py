@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairjax.certificate.counted import counted_gap, counted_ratio
 from fairjax.checks.subgroups import Subgroup
-from fairjax.evaluation.attack import ATTACKERS
 from fairjax.evaluation.metrics import Performance
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.evaluation.point import Detail
 from fairjax.evaluation.selection_rates import Regrouped, Selection
 from fairjax.evaluation.sizes import SMALL_GROUP

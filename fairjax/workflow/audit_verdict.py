@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fairjax.evaluation.attack import ATTACKERS, SCORED_ROWS
+from fairjax.evaluation.attack import SCORED_ROWS
+from fairjax.evaluation.panel import ATTACKERS
 from fairjax.messages import count, quote, round_down, round_up
 from fairjax.workflow.cautions import FOUR_FIFTHS
 

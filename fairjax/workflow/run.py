@@ -21,11 +21,12 @@ from fairjax.encoder.plan import Plan
 from fairjax.errors import BudgetError
 from fairjax.evaluation.assessment import Points
 from fairjax.evaluation.auditing import Audit
+from fairjax.evaluation.benefit import no_benefit
 from fairjax.evaluation.choice import shown_point
 from fairjax.evaluation.downstream import skill
 from fairjax.evaluation.ratio_advice import low_ratio_notes
 from fairjax.evaluation.results import PointResult, curve_table
-from fairjax.evaluation.verdict import no_benefit, no_point, unequal_errors
+from fairjax.evaluation.verdict import no_point, unequal_errors
 from fairjax.messages import Alerts, Note
 from fairjax.sample import Sample
 from fairjax.statement import Statement

@@ -66,7 +66,7 @@ def test_an_old_model_gives_its_old_release(model, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["projection", "code", "format-3"])
-def test_an_eraser_of_the_second_format_gives_its_old_rows_under_their_old_names(way, tmp_path):
+def test_a_stored_eraser_gives_its_old_rows_under_their_old_names(way, tmp_path):
     found = release(HERE / f"erase/{way}.fairjax", HERE / "v2/rows.csv", tmp_path / "y.csv")
     pd.testing.assert_frame_equal(found, pd.read_csv(HERE / f"erase/{way}.csv"), rtol=1e-5, atol=1e-4)
 
