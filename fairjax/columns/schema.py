@@ -123,13 +123,18 @@ class Feature:
             return bool(np.abs(self.scored(in_single(np.array(self.knots), True)) - self.scores).max() < 1 / FAR)
         return abs(self.center) < FAR * self.scale and 1e-30 < self.scale < 1e30
 
+    @cached_property
+    def _values(self) -> np.ndarray:
+        """The levels as numbers or truths if all are of one such type, and otherwise as text."""
+        typed = pd.Series([_value_of(level) for level in self.levels], dtype=object)
+        if typed.dropna().map(type).nunique() == 1:
+            return typed.infer_objects().to_numpy()
+        return pd.Series([level or None for level in self.levels]).to_numpy()
+
     def decode(self, values: np.ndarray) -> Any:
         """The inverse of `encode`, for any kind but `missing`."""
         if self.kind == "category":
-            labels = pd.Series([_value_of(level) for level in self.levels], dtype=object)
-            plain = labels.dropna().map(type).nunique() == 1
-            labels = (labels.infer_objects() if plain else pd.Series([v or None for v in self.levels])).to_numpy()
-            return labels[values.round().astype(np.intp)]
+            return self._values[values.round().astype(np.intp)]
         numbers = self.in_units(values)
         return pd.to_datetime(numbers, unit="D").round("s") if self.kind == "date" else numbers
 

@@ -117,11 +117,12 @@ class Own(nn.Module):
 
 def _widened(leaf: Any) -> Any:
     """Half precision is too coarse for an optimiser's steps."""
-    return leaf.astype(np.float32) if getattr(leaf, "dtype", None) in (jnp.float16, jnp.bfloat16) else leaf
+    return floats(leaf)[0] if jnp.issubdtype(getattr(leaf, "dtype", int), jnp.floating) else leaf
 
 
-def _call(run: Callable[..., Any], module: Any, x: PyTree, train: bool) -> Any:
-    """`train` goes by name to a module that has that name for it."""
+def _call(module: Any, x: PyTree, train: bool, through: Callable[..., Any] | None = None) -> Any:
+    """Call a module, or its `init` or `apply`. `train` goes by name to a module that has that name for it."""
+    run = through or module
     if "train" in inspect.signature(type(module).__call__).parameters:
         return run(x, train=train)
     return run(x, train)
@@ -136,7 +137,7 @@ def _linen(module: nn.Module, role: str) -> Network:
     module, bound = module.unbind() if module.scope else (module, None)
 
     def init(key: Array, x: PyTree) -> Variables:
-        made = jax.tree.map(jnp.asarray, unfreeze(dict(bound or _call(partial(module.init, key), module, x, False))))
+        made = jax.tree.map(jnp.asarray, unfreeze(dict(bound or _call(module, x, False, partial(module.init, key)))))
         # What `sow` records grows with every call, so it is no state that a loop could carry.
         before, after = map(traverse_util.flatten_dict, (made, jax.eval_shape(run, made, x, key)[1]))
         form: Any = jax.tree.structure
@@ -145,7 +146,7 @@ def _linen(module: nn.Module, role: str) -> Network:
     def run(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
         mutable = [] if key is None else [name for name in variables if name != "params"]
         # Linen draws from `params` for any stream that it lacks, whatever the module calls its own.
-        return _call(partial(module.apply, variables, rngs=key, mutable=mutable), module, x, key is not None)
+        return _call(module, x, key is not None, partial(module.apply, variables, rngs=key, mutable=mutable))
 
     def apply(variables: Variables, x: PyTree, key: Array | None) -> tuple[Any, Variables]:
         output, changed = run(variables, x, key)
@@ -180,8 +181,8 @@ def _nnx(module: Any, role: str, make: Callable[[Array], Any] | None = None) -> 
         copy = nnx.merge(graph, *parts, streams if key is None else _reseeded(streams, key), copy=True)
         if key is None:
             copy.eval()
-            return _call(copy, copy, x, False), {}
-        return _call(copy, copy, x, True), {"nnx": _plain(nnx.state(copy), rest)}
+            return _call(copy, x, False), {}
+        return _call(copy, x, True), {"nnx": _plain(nnx.state(copy), rest)}
 
     return Network(role, init, apply, make is None and bool(jax.tree.leaves(weights)))
 

@@ -125,6 +125,7 @@ def test_with_a_person_the_figures_and_the_bound_are_those_of_people(swept, swee
     assert honest.curve["auc"].max() < 0.65 < 0.75 < fooled.curve["auc"].max()
     assert honest.curve["floor"][0] > 3 * fooled.curve["floor"][0]
     assert "--person" not in honest.err
+    assert "120 held-out rows (those left after taking one row of each person)" in honest.out
 
 
 def test_weights_reach_the_figures_and_the_bound(swept, sweep):

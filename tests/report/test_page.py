@@ -171,6 +171,19 @@ def test_the_verdict_names_the_subgroup_that_pays_for_parity():
     assert not any("pay for this" in sentence for sentence in summary(frame).cautions)
 
 
+def test_a_class_of_one_group_has_nobody_to_compare():
+    frame = people().assign(married=lambda f: f["married"].mask((f["region"] == "north") & (f.index < 200), 2))
+    assert (
+        "married=2: there are no two groups to compare" in Page(render(summary(frame, **CASES["levels, given"]))).text
+    )
+
+
+def test_an_unmet_budget_says_when_no_bound_would_be_valid():
+    found = result("unmet")
+    void = replace(found, statement=replace(found.statement, scope=replace(found.statement.scope, independent=False)))
+    assert ["No bound would be valid" in Page(render(run)).text for run in (found, void)] == [False, True]
+
+
 def test_a_users_text_stays_text():
     def page(text):
         frame = people().replace({"north": f"north{text}", "yes": f"yes{text}"}).assign(note=text)
