@@ -97,7 +97,7 @@ class Scorecard(Budgeted):
     def _begin(self, x: Array, rows: Array, rate: Scalar, binary: bool) -> None:
         if x.ndim != 2 or len(self._sizes(x.shape[1])) != x.shape[1]:
             raise InputError(f"a scorecard reads the columns that its layout describes, but x has the shape {x.shape}")
-        self._kept("edges", jnp.quantile(*floats(x), np.arange(1, PIECES) / PIECES, axis=0))
+        self._kept("edges", jnp.quantile(floats(x)[0], np.arange(1, PIECES) / PIECES, axis=0))
         ordinary = self._ordinary(x.shape[1])
         mass = jnp.zeros(ordinary.shape).at[np.arange(x.shape[1])[None, :], self._codes(x)].add(rows[:, None])
         self._kept("shares", (mass := (mass + 1e-9) * ordinary) / mass.sum(axis=1, keepdims=True))
