@@ -72,8 +72,11 @@ def count_points(
     points: Points, scope: Scope, criteria: Criteria, table: InputRows, raw: Audit | None = None
 ) -> tuple[PointResult, ...]:
     """Results for the rows of `table` themselves. The figures are of those that have a group."""
-    values, _ = points.outputs(table.inputs, slice(None))
-    assessor = Assessor(points, criteria, (table.take(table.rows.grouped),) * 3, raw)
+    values, sigmas = points.outputs(table.inputs, slice(None))
+    # All three splits are these rows, so their outputs are looked up by the row's number.
+    known = points._replace(outputs=lambda numbers, block: (values[block][:, numbers.x], sigmas[block]))
+    numbered = InputRows(table.rows, Batch(np.arange(len(table.rows))))
+    assessor = Assessor(known, criteria, (numbered.take(table.rows.grouped),) * 3, raw)
     found = assessor.results(
         lambda point, _: Statement.count(scope, LevelOutput(values[point], points.levels[point]), table.rows),
         Statement(scope, COUNTED, math.nan),

@@ -109,7 +109,7 @@ def audit_rows(
         problem, x = _problem(rows.x, held.x, levels, rows.outcomes[0])
         cut = max(len(problem.x) // 8, 1)
         rest = replace(problem, x=problem.x[cut:], labels=problem.labels[cut:])
-        name, predict = fit_downstream(rest, problem.x[:cut], problem.labels[:cut], seed)
+        (name, predict), _ = fit_downstream(rest, problem.x[:cut], problem.labels[:cut], seed)
         seen = slice(min(len(problem.x), STEERING_ROWS))
         return Scores(name, predict(x), positions), _gap(predict(problem.x[seen]), rows.take(seen), criteria.criterion)
 

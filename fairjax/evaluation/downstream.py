@@ -27,11 +27,13 @@ class Skill(NamedTuple):
     error: float
 
 
-def fit_downstream(problem: Problem, x: np.ndarray, target: np.ndarray, seed: int) -> Downstream:
-    """The linear model or a flexible one, whichever has the lower loss on the validation rows `x`."""
+def fit_downstream(problem: Problem, x: np.ndarray, target: np.ndarray, seed: int) -> tuple[Downstream, np.ndarray]:
+    """The linear model or a flexible one, whichever has the lower loss on the validation rows `x`, and its
+    predictions for those."""
     flexible = "radial" if problem.x.shape[1] <= 3 and not any(problem.levels) else "trees"
     linear = Downstream("logistic" if problem.classes else "linear", fit("logistic", problem, seed))
-    return min(linear, Downstream(flexible, fit(flexible, problem, seed)), key=lambda m: _loss(m.predict(x), target))
+    tried = ((model, model.predict(x)) for model in (linear, Downstream(flexible, fit(flexible, problem, seed))))
+    return min(tried, key=lambda pair: _loss(pair[1], target))
 
 
 def fit_on_levels(problem: Problem, column: int | None) -> Downstream:

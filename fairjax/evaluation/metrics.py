@@ -112,7 +112,7 @@ def decision_gap(decisions: np.ndarray, grouping: Grouping, weights: np.ndarray 
 
 def auc(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The area under the ROC curve; for more than two classes, its mean over each class against the rest."""
-    from sklearn.metrics import roc_auc_score  # slow to import, and not needed to release
+    from sklearn import metrics  # slow to import, and not needed to release
 
     weights, areas = np.ones(len(target)) if weights is None else weights, []
     for label in range(probabilities.shape[1] == 2, probabilities.shape[1]):
@@ -121,7 +121,8 @@ def auc(probabilities: np.ndarray, target: np.ndarray, weights: np.ndarray | Non
         totals = np.bincount(2 * rank + (target == label), weights)
         found = np.flatnonzero(totals)
         if len(found) and np.ptp(found % 2):
-            areas.append(roc_auc_score(found % 2, found // 2, sample_weight=totals[found]))
+            curve = metrics.roc_curve(found % 2 == 1, found // 2, sample_weight=totals[found], drop_intermediate=False)
+            areas.append(metrics.auc(*curve[:2]))  # roc_auc_score would spend longer on checking the labels
     return float(np.mean(areas)) if areas else np.nan
 
 

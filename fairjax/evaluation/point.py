@@ -10,7 +10,6 @@ from fairjax.certificate.mixture import mixture_information
 from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.evaluation.attack import QUICK, QUICK_ON_A_LINE, Attack, Attackers, first_of_each
 from fairjax.evaluation.downstream import (
-    Downstream,
     fit_downstream,
     fit_on_levels,
     is_useless,
@@ -185,12 +184,11 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
     check = draws.validation.labelled(validation, target)
     check_y, check_labels = check if len(check[1]) else again
     problem = Problem(*draws.train.labelled(train, target), outcome.classes)
-    model: Downstream
     if isinstance(test, LevelOutput):
         model = fit_on_levels(problem, target if test.values.shape[1] == len(rows.outcomes) else None)
+        checked = model.predict(check_y)
     else:
-        model = fit_downstream(problem, check_y, check_labels, setting.seed)
-    checked = model.predict(check_y)
+        model, checked = fit_downstream(problem, check_y, check_labels, setting.seed)
     worth = utility(checked, check_labels)
     if setting.decided:
         chances = model.predict

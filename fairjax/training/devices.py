@@ -77,18 +77,21 @@ class Step(NamedTuple):
     terms: tuple[str, ...]
 
 
-def trace_step(trainer: Trainer, points: Trainee, sample: Batch, size: int) -> Step:
+def mesh_for(points: int) -> Mesh:
+    """The devices that so many points can use."""
+    return Mesh(np.array(jax.devices() if jax.process_count() > 1 else jax.devices()[:points]), ("points",))
+
+
+def trace_step(trainer: Trainer, mesh: Mesh, points: Trainee, sample: Batch, size: int) -> Step:
     point = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape[1:], array.dtype), points)
     batch = jax.tree.map(lambda array: jax.ShapeDtypeStruct((size, *array.shape[1:]), array.dtype), sample)
     shapes, structure = jax.tree.flatten((point, batch))
-    return _trace_step(trainer, structure, tuple(shapes))
+    return _trace_step(trainer, mesh, structure, tuple(shapes))
 
 
-def lay_out(count: int, step: Step, stopping: bool, room: int = 1) -> Grid:
+def lay_out(mesh: Mesh, count: int, step: Step, stopping: bool, room: int = 1) -> Grid:
     """The grid for so many points, of which some may be `stopping` early. It has at least `room` places."""
-    room = max(room, count)
-    devices = jax.devices() if jax.process_count() > 1 else jax.devices()[:room]
-    each, local = -(-room // len(devices)), jax.local_devices()[0]
+    each, local = -(-max(room, count) // mesh.size), jax.local_devices()[0]
     if local.platform == "cpu":
         widest = CPU_CACHE_BYTES // step.largest
         if stopping:  # only a whole chunk can be skipped
@@ -98,18 +101,25 @@ def lay_out(count: int, step: Step, stopping: bool, room: int = 1) -> Grid:
     widest = min(max(widest, 1), each)
     # Among the widths that are nearly the widest, take the one that leaves the fewest spare places.
     width = min(range(widest, widest // 2, -1), key=lambda width: -each % width)
-    return Grid(Mesh(np.array(devices), ("points",)), tuple(range(count)), -(-each // width), width)
+    return Grid(mesh, tuple(range(count)), -(-each // width), width)
 
 
 @lru_cache(maxsize=32)
-def _trace_step(trainer: Trainer, structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Step:
-    point, batch = jax.tree.unflatten(structure, shapes)
-    trace = jax.make_jaxpr(trainer.step, return_shape=True)
-    traced, (*_, terms) = trace(point.model, point, batch, jax.random.key(0), np.ones((), point.loss.dtype))
-    model = traced.jaxpr.invars[: len(jax.tree.leaves(point.model))]
-    sizes = list(_array_sizes(traced.jaxpr, set(map(id, model))))
-    names = (name for name in terms or () if name not in ("loss", "validation_loss"))
-    return Step(max(sizes), sum(sizes), tuple(names))
+def _trace_step(trainer: Trainer, mesh: Mesh, structure: Any, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Step:
+    steps = []
+
+    def on_device(point: Trainee, batch: Batch, key: Array) -> None:
+        trace = jax.make_jaxpr(trainer.step, return_shape=True)
+        traced, (*_, terms) = trace(point.model, point, batch, key, point.loss)  # which has the type of `progress`
+        model = traced.jaxpr.invars[: len(jax.tree.leaves(point.model))]
+        sizes = list(_array_sizes(traced.jaxpr, set(map(id, model))))
+        names = (name for name in terms or () if name not in ("loss", "validation_loss"))
+        steps.append(Step(max(sizes), sum(sizes), tuple(names)))
+
+    # On the mesh, as training will be, or JAX could not use this trace of the loss again.
+    sharded = jax.shard_map(on_device, mesh=mesh, in_specs=EVERYWHERE, out_specs=None, check_vma=False)
+    jax.eval_shape(sharded, *jax.tree.unflatten(structure, shapes), jax.random.key(0))
+    return steps[0]
 
 
 def _array_sizes(jaxpr: Jaxpr, varying: set[int] | None) -> Iterator[int]:

@@ -16,7 +16,7 @@ from fairjax.training import checks
 from fairjax.training.batches import LabelCounts
 from fairjax.training.checkpoint import Checkpoint, Saved, checkpoint_for
 from fairjax.training.curve import Curve
-from fairjax.training.devices import lay_out, trace_step
+from fairjax.training.devices import lay_out, mesh_for, trace_step
 from fairjax.training.epoch import Optimizer, Trainee, Trainer
 from fairjax.training.feeds import InMemory, Streamed
 from fairjax.training.keys import unwrap_keys, wrap_keys
@@ -93,9 +93,10 @@ def sweep(
 
     trainer = Trainer(method, optimizer, int(epochs), feed.steps, int(patience), repeats > 1, validation is not None)
     first = first_points(trainer, key, feed.sample, values, tried, repeats, init)
-    step = trace_step(trainer, first, feed.sample, feed.size)
+    mesh = mesh_for(max(len(first.multiplier), int(room)))
+    step = trace_step(trainer, mesh, first, feed.sample, feed.size)
     trainer = replace(trainer, terms=step.terms)
-    grid = lay_out(len(first.multiplier), step, trainer.validated and patience < epochs, int(room))
+    grid = lay_out(mesh, len(first.multiplier), step, trainer.validated and patience < epochs, int(room))
 
     file = None
     if checkpoint is not None:

@@ -90,7 +90,7 @@ def _refitted(output: Output, outcome: Outcome, weights: np.ndarray) -> np.ndarr
             if isinstance(output, LevelOutput):
                 found = fit_on_levels(Problem(y[seen], labels[seen], outcome.classes), 0)
             else:
-                found = fit_downstream(
+                found, _ = fit_downstream(
                     Problem(y[fitted], labels[fitted], outcome.classes), y[steering], labels[steering], 0
                 )
             prediction[unseen] = found.predict(y[unseen])
