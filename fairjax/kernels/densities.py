@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fairjax.kernels.products import add_up
+from fairjax.kernels.products import add_up, pinned
 from fairjax.kernels.rules import with_gradient
 
 
@@ -17,7 +17,7 @@ def densities(grid: np.ndarray, mean: Float[Array, " n"]) -> Float[Array, "nodes
 
 
 def _forward(grid: np.ndarray, mean: Array) -> tuple[Array, tuple[Array, Array]]:
-    values = jnp.exp(-((grid[:, None] - mean[None]) ** 2 + math.log(2 * math.pi)) / 2)
+    values = pinned(jnp.exp(-((grid[:, None] - mean[None]) ** 2 + math.log(2 * math.pi)) / 2))
     return values, (mean, values)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import sequential_vmap
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, PyTree
@@ -50,13 +49,6 @@ def with_gradient(
         return function(*(array + zero for array in floats(*arrays)))
 
     return call
-
-
-def in_turns(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-    """`function`, which `vmap` runs for one model after another, so that its large arrays stay in the cache."""
-    differentiable = jax.custom_jvp(sequential_vmap(function))
-    differentiable.defjvp(partial(jax.jvp, function))
-    return differentiable
 
 
 # Its operands are `count` known arrays, of which the first is the function's output, and then the tangents.

@@ -106,9 +106,14 @@ def leakage(cells: Grouping, s: Float[Array, "n c"], stratum: Float[Array, " n"]
     return jnp.sum(comparable * squares / (pooled + EMPTY)) / (4 * jnp.maximum(comparable.sum(), 1))
 
 
-def class_losses(cells: Grouping, t: Float[Array, "n k"], weights: Weights = None) -> tuple[Scalar, Scalar]:
+def joint_table(cells: Grouping, t: Float[Array, "n k"], weights: Weights = None) -> Float[Array, "k cells"]:
+    """The chance of each class and cell."""
+    return cell_sums(cells, t.T * shares_of(weights, cells[0][0])[None])
+
+
+def class_losses(joint: Float[Array, "k cells"]) -> tuple[Scalar, Scalar]:
     """The log-loss of the best classifier, and its error rate with near-ties smoothed."""
-    joint = cell_sums(cells, t.T * shares_of(weights, cells[0][0])[None]) + 1e-6
+    joint = joint + 1e-6
     log_posterior = jnp.log(joint / joint.sum(axis=0, keepdims=True))
     decision = jax.lax.stop_gradient(jax.nn.softmax(4 * log_posterior, axis=0))
     return -jnp.sum(joint * log_posterior), 1 - jnp.sum(joint * decision)
@@ -164,7 +169,7 @@ def _utility(mean: Array, t: Array, error_weight: ScalarLike, *, radius: float, 
     cells = _cells_within(masked(weights, mean), radius)
     if t.shape[1] == 1:
         return -unexplained(cells, standardized(t, weights).T, weights) / 2
-    log_loss, error = class_losses(cells, masked(weights, t), weights)
+    log_loss, error = class_losses(joint_table(cells, masked(weights, t), weights))
     return -(1 - share) * log_loss - share * error
 
 

@@ -68,7 +68,7 @@ class Certified(nn.Module):
         # An encoder that started without a target goes on without one, even if later rows bring it for scoring.
         targets = [] if self.has_variable("table", "indicators") else _targets(batch)
         radius, looseness = _radius(mean.shape[1], targets), _looseness(multiplier)
-        kl = jnp.log1p(mean.var(axis=0)).sum() / 2  # against the nearest Gaussian
+        kl = jnp.log1p(mean.T.var(axis=1)).sum() / 2  # against the nearest Gaussian
         if [t.shape[1] for t in targets] == [2] * mean.shape[1]:
             # Noise on the usual range blurs a ranking by about 0.01 of AUC, so a loose point is released on up to
             # twice that range. It trains on the usual one, whose grid is smaller.
@@ -156,13 +156,13 @@ def _cost(mean: Array, cells: channel.Grouping, t: Array, progress: Scalar, loos
     straighten = 0.0 if t.shape[1] == 2 else jnp.maximum(1 - progress / RAMP, 0) * channel.linearly_unexplained(mean, t)
     if t.shape[1] == 1:
         return channel.unexplained(cells, t) / 2 + straighten
-    log_loss, error = channel.class_losses(cells, t)
+    log_loss, error = channel.class_losses(joint := channel.joint_table(cells, t))
     weight = ERROR_WEIGHT * jnp.minimum(progress / ERROR_RAMP, 1)
     cost = (1 - weight) * log_loss + weight * error + straighten
     if t.shape[1] > 2:
         return cost
     first = cells[:1] if mean.shape[1] <= 2 else channel.soft_cells(mean[:, :1], _radius(mean.shape[1], []))
-    negative, positive = channel.cell_sums(first, t.T)
+    negative, positive = joint if mean.shape[1] == 1 else channel.joint_table(first, t)
     # Where few rows are likelier to be of the rare class, the error rate would spend most of Y on those few.
     rarer = jnp.maximum(t.mean(axis=0).min(), 1e-6)
     gain, uneven = 1 - jax.lax.stop_gradient(error) / rarer, jnp.minimum((0.5 - rarer) / (0.5 - UNEVEN), 1)

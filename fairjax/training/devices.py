@@ -131,9 +131,8 @@ def _array_sizes(jaxpr: Jaxpr, varying: set[int] | None) -> Iterator[int]:
             varying.update(map(id, equation.outvars))
         arrays = (variable.aval for variable in equation.outvars if isinstance(variable.aval, ShapedArray))
         yield from (array.size * array.dtype.itemsize for array in arrays)
-        if equation.primitive.name != "custom_vmap_call":  # whose models take turns
-            for inner in jaxprs_in_params(equation.params):
-                yield from _array_sizes(inner, None)
+        for inner in jaxprs_in_params(equation.params):
+            yield from _array_sizes(inner, None)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -40,7 +40,7 @@ def test_losses_of_the_best_model_agree_with_a_simulation():
     mean = t @ np.array([[-1.0], [1.0]])
     y = mean + rng.normal(size=mean.shape)
     cells = channel.soft_cells(mean, 4.0)
-    log_loss, error = channel.class_losses(cells, t)
+    log_loss, error = channel.class_losses(channel.joint_table(cells, t))
     assert log_loss == pytest.approx(np.logaddexp(0, -2 * y * mean).mean(), abs=0.01)
     assert error == pytest.approx(stats.norm.cdf(-1), abs=0.025)
     assert channel.unexplained(cells, mean) == pytest.approx(1 - r2_score(mean, np.tanh(y)), abs=0.01)
