@@ -95,8 +95,8 @@ def _as_in_a_job(train: Batch, test: Batch, layout: Layout, seed: int) -> tuple[
     for column, table in zip(layout.categories, means, strict=True):
         held[:, column] = table[test.x[:, column].astype(np.intp)]
     question, effort = cross_fitting.Question(y, 2, np.ones(len(y), bool)), cross_fitting.Effort.of(x.shape[1], 2, seed)
-    with mock.patch.object(cross_fitting, "boost", return_value=boosting.Trees.constant(0)) as asked:
-        cross_fitting._boosted(x, y, np.ones(len(y)), question, effort)
+    asked = mock.Mock(return_value=boosting.Trees.constant(0))
+    cross_fitting._boosted(x, y, np.ones(len(y)), question, effort._replace(boost=asked))
     rows, values, _, stopping, recipe = asked.call_args.args
     return (rows, values, stopping, recipe), held
 

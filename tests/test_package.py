@@ -38,7 +38,7 @@ LAYERS = [
         "losses",
         "kernels",
     ),
-    *("thinning", "sample", "base", "files", "cores", "messages", "errors", "old_names"),
+    *("thinning", "sample", "base", "files", "cores", "interpreters", "messages", "errors", "old_names"),
 ]
 UNDER_STATEMENT = ("certificate", "thinning", "sample", "messages", "errors")
 

@@ -1,4 +1,4 @@
-"""What only the owner of a process may set: its memory, JAX's devices and cache, and its place in a cluster."""
+"""What only the owner of a process may set: its memory and children, JAX's devices and cache, its place in a cluster."""
 
 import argparse
 import ctypes
@@ -13,6 +13,7 @@ from pathlib import Path
 import jax
 import pyarrow as pa
 
+from fairjax import interpreters
 from fairjax.cli import TRAINING
 from fairjax.cores import usable_cores
 from fairjax.datasets.downloads import cache_folder
@@ -27,6 +28,7 @@ def set_up(arguments: argparse.Namespace) -> None:
     pa.enable_signal_handlers(False)  # or Arrow takes a signal for itself while it reads
     for library in ("PYTORCH", "TENSORFLOW", "CUPY"):  # or the transport solver imports them, which takes seconds
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
+    interpreters.allowed = True
     share_freed_memory()
     use_cache()
     if arguments.command in TRAINING:

@@ -6,6 +6,7 @@ scores as uncertain as those of new rows.
 """
 
 import warnings
+from collections.abc import Callable
 from importlib import import_module
 from itertools import product
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairjax.base import Layout
-from fairjax.cores import workers
+from fairjax.cores import usable_cores, workers
 from fairjax.estimates.boosting import DRAWN_ROWS, Recipe, boost, loss
 from fairjax.estimates.scoring import CLIP, Estimates, Fold, Models, blend, log_odds
 from fairjax.estimates.trees import MOST_LEAVES, Trees
+from fairjax.interpreters import elsewhere
 from fairjax.sample import Sample
 
 FOLDS = 5
@@ -31,6 +33,7 @@ PRIOR_ROWS = 20  # a category's mean is shrunk as if it had this many more avera
 FEW_LEVELS = 64  # with more categories than this, a row must not count towards its own category's mean
 MANY_COLUMNS = 50
 FEWEST_ROWS = 40
+SLOW_VALUES = 200_000  # rows times columns times scores, from which boosting takes longer than starting interpreters
 
 
 class Question(NamedTuple):
@@ -60,6 +63,7 @@ class Effort(NamedTuple):
     trees: int
     columns: int
     seed: int
+    boost: Callable[..., Trees] = boost
 
     @classmethod
     def of(cls, columns: int, scores: int, seed: int) -> "Effort":
@@ -85,15 +89,18 @@ def fit_estimates(
         used = order[(question.asked & (place % folds != part))[order]]
         used = used[: min(MOST_ROWS, MOST_VALUES // (x.shape[1] + question.width * len(layout.categories)))]
         weights = np.ones(len(used)) if rows.weights is None else rows.weights[used].astype(np.float64)
-        fitted = _fit_folds(x[used], question, used, weights, layout, effort._replace(seed=(seed + part) % 2**32))
+        fitted = _fit_folds(
+            x[used], question, used, weights, layout, effort._replace(seed=(seed + part) % 2**32, boost=grow)
+        )
         models = Models(fitted, layout)
         blocks = np.array_split(parts[part], len(parts[part]) * x.shape[1] // TREE_VALUES + 1)
         return fitted, np.concatenate([models.predict(x[block]) for block in blocks], axis=1)
 
     import_module("sklearn.linear_model")  # before the threads, which limit its libraries
     estimates, scores, scored = Estimates(layout, [], []), np.empty((len(x), width), np.float32), np.concatenate(parts)
+    slow = usable_cores() > 1 and x.size * width >= SLOW_VALUES
     # A linear model that has not quite converged is good enough.
-    with warnings.catch_warnings(action="ignore"), workers(MOST_THREADS) as pool:
+    with warnings.catch_warnings(action="ignore"), elsewhere(boost, slow) as grow, workers(MOST_THREADS) as pool:
         results = pool.map(one, product(questions, range(folds)))
         for question in questions:
             fitted, answers = zip(*(next(results) for _ in range(folds)), strict=True)
@@ -196,7 +203,7 @@ def _boosted(x: np.ndarray, values: np.ndarray, weights: np.ndarray, question: Q
         seed=effort.seed,
         drawn=DRAWN_ROWS * (2 if crowded else 1),
     )
-    trees = boost(x[np.ix_(used, columns)], values[used], weights[used], stopping, recipe)
+    trees = effort.boost(x[np.ix_(used, columns)], values[used], weights[used], stopping, recipe)
     trees.leaves[0] += shift
     return trees._replace(column=columns[trees.column].astype(np.int32))
 

@@ -65,6 +65,8 @@ def read_numbers(values: pa.Array, usual: str = "") -> Readings:
 
 def _undress(values: pa.Array, unit: str) -> tuple[pa.Array, np.ndarray, str]:
     """The digits, signs and usual unit of amounts."""
+    if not matches(values, r"\pN").any():  # the pattern for amounts is slow to compile
+        return values, np.ones(len(values)), unit
     values = pc.replace_substring_regex(pc.utf8_normalize(values, "NFKC"), "[−–]", "-")
     found = pc.extract_regex(pc.replace_substring(values, "’", "'"), _AMOUNT)
     part = dict(zip((field.name for field in found.type), found.flatten(), strict=True))

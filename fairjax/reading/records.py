@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
-
 from fairjax.errors import InputError
 from fairjax.reading import limits
 from fairjax.reading.raw import Job, Record
@@ -51,10 +48,17 @@ def find_separator(lines: list[str], job: Job) -> str:
     # Ties go to the mark least likely to be inside a cell, as the comma is in 1,5;2,5.
     marks = [mark for mark in ("\t", ";", "|", ",", usual.strip()) if mark and 3 * text.count(mark) > text.count("\n")]
     if marks:
-        dialects = {mark: SimpleDialect(mark, '"', "") for mark in marks}
-        scores = ConsistencyDetector().compute_consistency_scores(text, list(dialects.values()))
-        return max(marks, key=lambda mark: scores[dialects[mark]].Q or 0)
+        return _most_consistent(marks, text) if len(set(marks)) > 1 else marks[0]
     rows = [next(csv.reader([line], delimiter=" ", skipinitialspace=True)) for line in lines]
     agreeing = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
     numeric = any(re.fullmatch(r"[-+]?[\d.]+", cell) for row in rows[-5:] for cell in row)
     return " " if agreeing >= 0.75 * len(rows) and (numeric or usual == " " or agreeing == len(rows) > 5) else ","
+
+
+def _most_consistent(marks: list[str], text: str) -> str:
+    from clevercsv.consistency import ConsistencyDetector  # slow to import
+    from clevercsv.dialect import SimpleDialect
+
+    dialects = {mark: SimpleDialect(mark, '"', "") for mark in marks}
+    scores = ConsistencyDetector().compute_consistency_scores(text, list(dialects.values()))
+    return max(marks, key=lambda mark: scores[dialects[mark]].Q or 0)
