@@ -15,7 +15,7 @@ from fairjax.cli.signals import INTERRUPTED, stoppable
 from fairjax.errors import BudgetError, FairjaxWarning, InputError
 
 DONE, BAD_INPUT, OVER_BUDGET, PIPE_CLOSED = 0, 2, 3, 141
-GARBAGE = 200_000  # new objects between collections. Importing and tracing make millions, of which few are garbage
+GARBAGE = 200_000  # new objects between collections. Tracing makes millions, of which few are garbage
 TRAINING = ("sweep", "release")  # the commands of `fairjax.cli.training_commands`
 
 
@@ -25,6 +25,7 @@ def main() -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error
     gc.set_threshold(GARBAGE)
+    gc.disable()  # until the command is imported
     sys.setswitchinterval(2e-4)  # or a thread that is back from a short NumPy call waits 5 ms for the interpreter
     atexit.register(gc.freeze)  # or Python searches the whole heap on its way out
     return stoppable(partial(run, sys.argv[1:], own_process=True), _farewell(sys.argv[1:]))
@@ -45,7 +46,11 @@ def run(argv: Sequence[str], *, own_process: bool = False) -> int:
             if own_process:
                 import_module("fairjax.cli.process").set_up(arguments)
             home = "training_commands" if arguments.command in TRAINING else "commands"
-            getattr(import_module(f"fairjax.cli.{home}"), arguments.command)(arguments)
+            command = getattr(import_module(f"fairjax.cli.{home}"), arguments.command)
+            if own_process:  # what importing made stays, so no collection need look at it
+                gc.freeze()
+                gc.enable()
+            command(arguments)
         sys.stdout.flush()
     except BudgetError as error:
         return _fail(str(error), OVER_BUDGET)

@@ -69,14 +69,15 @@ def level_rates(
     return {"share": [size / (sum(sizes) or 1) for size in sizes], "rate": rates}
 
 
-def utility(prediction: np.ndarray, target: np.ndarray) -> float:
-    """What ranks the points of a curve: the mean of accuracy and AUC less a little of the log-loss, or R²."""
+def utility(prediction: np.ndarray, target: np.ndarray, ranking: Skill) -> float:
+    """What ranks the points of a curve: the mean of accuracy and AUC less a little of the log-loss, or R².
+
+    `ranking` is the prediction's `skill`.
+    """
     if prediction.ndim == 1:
         return r2(prediction, target)
-    ranking = np.nan_to_num(auc(prediction, target), nan=0.5)
-    return float(np.mean(prediction.argmax(axis=1) == target) + ranking) / 2 - LOG_LOSS_WEIGHT * _loss(
-        prediction, target
-    )
+    accuracy, area = np.mean(prediction.argmax(axis=1) == target), (1 + np.nan_to_num(ranking.value)) / 2
+    return float(accuracy + area) / 2 - LOG_LOSS_WEIGHT * _loss(prediction, target)
 
 
 def skill(prediction: np.ndarray, target: np.ndarray, rows: int) -> Skill:

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from fairjax.certificate import Certificate
+from fairjax.certificate.counted import counted_ratio
 from fairjax.certificate.level_bounds import bound_ratio
 from fairjax.certificate.outputs import LevelOutput, Output
 from fairjax.certificate.walk import walk
@@ -43,7 +44,8 @@ class Walk:
 
     def _passes_at_the_walks_delta(self, test: Output, own: Certificate) -> bool:
         budget = self._scope.budget
-        if not budget.met_by(own.distance, 1.0):
+        counted = counted_ratio(test.table(self._setting.test_grouping)) if isinstance(test, LevelOutput) else math.nan
+        if not budget.met_by(own.distance, counted):
             return False
         walked, ratio = self._bound(test, budget.walk_delta(self._delta))
         return budget.met_by(walked.gap, ratio)

@@ -189,11 +189,14 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         checked = model.predict(check_y)
     else:
         model, checked = fit_downstream(problem, check_y, check_labels, setting.seed)
-    worth = utility(checked, check_labels)
+    checked_rows = min(len(validation), len(check_y))
+    carried = skill(checked, check_labels, checked_rows)
+    worth = utility(checked, check_labels, carried)
     if setting.decided:
         chances = model.predict
         model = model._replace(predict=lambda y: deciding(chances(y), y[:, 0] > 0))
         checked = model.predict(check_y)
+        carried = skill(checked, check_labels, checked_rows)
     prediction = model.predict(draws.test)
     decided, redrawn = decisions_of(prediction), prediction
     if np.any(test.sigma):
@@ -213,7 +216,7 @@ def _use(setting: Setting, target: int, draws: Draws, test: Output, rng: np.rand
         steering_gap=decision_gap(decisions_of(steering), setting.validation_grouping.take(draws.validation.rows)),
         flip_rate=float(np.average(decided != decisions_of(redrawn), weights=rows.weights)),
         utility=worth,
-        useless=is_useless(learnt, skill(checked, check_labels, min(len(validation), len(check_y)))),
+        useless=is_useless(learnt, carried),
         by_level=by_level,
     )
 
