@@ -11,6 +11,7 @@ import optax
 from jaxtyping import Array, PyTree, Scalar
 
 from fairjax.base import Batch, Method, Terms, row_count
+from fairjax.kernels.backend import on_cpu
 from fairjax.training.keys import unwrap_keys, wrap_keys
 
 Optimizer: TypeAlias = optax.GradientTransformation | Callable[..., optax.GradientTransformation]
@@ -118,8 +119,14 @@ class Trainer:
             figures = jnp.array([loss, *(jnp.mean(terms[name]) for name in self.terms)], point.loss.dtype)
             return model, jax.lax.dynamic_update_index_in_dim(carry[1], figures, step, 0)
 
-        log = jnp.zeros((len(numbers), 1 + len(self.terms)), point.loss.dtype)
-        model, log = jax.lax.fori_loop(0, count, advance, (model, log))
+        def advance_or_stay(step: Array, carry: tuple[Iterate, Array]) -> tuple[Iterate, Array]:
+            return _select(step < count, advance(step, carry), carry)
+
+        start = model, jnp.zeros((len(numbers), 1 + len(self.terms)), point.loss.dtype)
+        if on_cpu() or isinstance(count, int):
+            model, log = jax.lax.fori_loop(0, count, advance, start)
+        else:  # a GPU waits for the host at each turn of a loop whose length is data, so it takes the spare steps too
+            model, log = jax.lax.fori_loop(0, len(numbers), advance_or_stay, start)
         return model, log.sum(axis=0)
 
     def epoch(

@@ -11,7 +11,7 @@ from jax.sharding import Mesh
 
 from fairjax import Batch, InputError, Layout, certify, encode, methods, sweep
 from fairjax.training.epoch import Trainer, equal_blocks
-from fairjax.training.programs import compiled_epochs
+from fairjax.training.programs import compiled_epochs, compiled_steps
 
 NETWORKS = "encoder|decoder"  # only their layers may train at the device's own precision
 KEY, LAYOUT = jax.random.key(0), Layout((0, 3, 0))
@@ -78,6 +78,17 @@ def test_the_epoch_suits_cuda_and_tpu(name):
         assert "stablehlo.while" in text
         assert "callback" not in text  # nothing inside an epoch waits for the host
         assert "lapack" not in text
+
+
+@pytest.mark.parametrize(("platform", "expected"), [("gpu", ["cond"]), ("cpu", ["cond", "while"])])
+def test_only_a_cpu_takes_a_block_of_a_stream_in_a_loop_whose_length_is_data(monkeypatch, platform, expected):
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
+    trainer = Trainer(methods.cfb(name=platform), None, 3, 2, 5, False)
+    point = jax.eval_shape(trainer.start, KEY, ROWS, np.float32(1), np.int32(0), {}, None)
+    underway = jax.tree.map(lambda a: jax.ShapeDtypeStruct((1, 2, *a.shape), a.dtype), (point, (point.model, X[0, :1])))
+    program = compiled_steps(trainer, Mesh(np.array(jax.devices()[:1]), ("points",)), jax.random.key_impl(KEY))
+    traced = program.trace(underway, equal_blocks(ROWS, 32), jax.random.key_data(KEY), *np.int32([0, 0, 1]))
+    assert waits(traced.jaxpr.jaxpr) == expected  # the branch is whether a chunk's points have all stopped
 
 
 @pytest.mark.parametrize("name", [name for name in EVERY if name not in ("ppvae", "vfae")])

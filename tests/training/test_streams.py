@@ -26,7 +26,10 @@ def sweep(ridge, rows, monkeypatch):
     return lambda stream, **changes: fairjax.sweep(ridge, stream, [0, 13, 2], KEY, **options | changes)
 
 
-def test_a_stream_takes_the_steps_of_gradient_descent_by_hand(sweep, rows):
+@pytest.mark.parametrize("as_accelerator", [False, True])
+def test_a_stream_takes_the_steps_of_gradient_descent_by_hand(sweep, rows, request, as_accelerator):
+    if as_accelerator:  # which runs the spare steps of the last block, and must undo them
+        request.getfixturevalue("accelerator")
     curve = sweep(pieces(rows, 60))
     w, losses = curve.params["w"][1].astype(float), []  # the diverged point still has the first weights
     for part in np.tile(np.arange(240) % 200, 3).reshape(-1, 60):

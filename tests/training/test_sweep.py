@@ -121,3 +121,10 @@ def test_bad_input_gets_one_line_that_names_the_cause(rows, change, cause):
     with pytest.raises(InputError, match=cause) as error:
         fairjax.sweep(**{"method": methods.cfb(), "batch": rows, "multipliers": [1], "key": KEY} | change(rows))
     assert "\n" not in str(error.value)
+
+
+def test_the_loss_is_traced_once(ridge, rows):
+    traces = []
+    counted = ridge._replace(loss=lambda *given, **named: traces.append(1) or ridge.loss(*given, **named))
+    fairjax.sweep(counted, rows, [0, 1], jax.random.key(0), epochs=2)
+    assert len(traces) == 1
