@@ -1,4 +1,4 @@
-"""What only the owner of a process may set: its memory and children, JAX's devices and cache, its place in a cluster."""
+"""What only the owner of a process may set: its memory and children, JAX's devices and cache, and its cluster."""
 
 import argparse
 import ctypes
@@ -31,6 +31,7 @@ def set_up(arguments: argparse.Namespace) -> None:
     interpreters.allowed = True
     share_freed_memory()
     use_cache()
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # noting each operation's source line slows compiling
     if arguments.command in TRAINING:
         use_all_cores()
     if getattr(arguments, "distributed", False):

@@ -10,7 +10,9 @@ from fairjax.networks.tabular import Indicators, TableEncoder, codes_as_numbers
 KEY = jax.random.key(0)
 
 
-@pytest.mark.parametrize(("hidden", "outputs"), [((100,), 2), ((9, 100), 4), ((8,), 1), ((100,), 30), ((), 2)])
+@pytest.mark.parametrize(
+    ("hidden", "outputs"), [((100,), 2), ((100,), 3), ((9, 100), 4), ((8,), 1), ((100,), 30), ((), 2)]
+)
 def test_the_mlp_and_its_gradients_equal_the_textbook_form(hidden, outputs):
     rng, network = np.random.default_rng(0), MLP(hidden, outputs)
     x = rng.normal(size=(3, 256, 5))
