@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fairjax.columns.frames import Names, as_names, in_python, table_with_roles
-from fairjax.columns.values import name_in
+from fairjax.columns.values import names_in
 from fairjax.encoder.plan import Plan
 from fairjax.messages import spelling
 from fairjax.workflow.release import hand_over, release
@@ -83,7 +83,7 @@ def release_table(
             weight=weight,
             score=score,
         )
-        kept = written[list(dict.fromkeys(name_in(written, name, table.source) for name in as_names(keep)))]
+        kept = written[names_in(written, as_names(keep), table.source)]
         origin = Origin(table.source, conventions=table.conventions)
         size = cell_size(task, plan, whole_table, min_cell)
         whole = WholeTable(written, size) if size else None

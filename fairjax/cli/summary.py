@@ -9,7 +9,7 @@ from fairjax.evaluation.results import PointResult
 from fairjax.evaluation.verdict import cost
 from fairjax.messages import count, listing, option, quote, round_down, round_up
 from fairjax.release import folder
-from fairjax.statement.scope import GROUP_USES
+from fairjax.statement.scope import GROUP_USES, UNLAWFUL
 from fairjax.workflow.run import Run
 
 FIGURES = ("accuracy", "auc", "r2", "dp_gap", "eo_gap", "attacker_accuracy")
@@ -34,7 +34,7 @@ def print_run(run: Run, *, verbose: bool) -> None:
     if run.changes:
         say("Caution: The count is about released rows, not raw ones. Matching reads the group, which may be unlawful.")
     elif run.usable and (use := run.statement.scope.group_use) != "none":
-        say(f"Caution: {GROUP_USES[use].rpartition('. ')[2] if use == 'read' else GROUP_USES[use]}")
+        say(f"Caution: {UNLAWFUL if use == 'read' else GROUP_USES[use]}")
     say(f"Data: {'; '.join(_data(run))}.")
     if verbose and run.points:
         say("")

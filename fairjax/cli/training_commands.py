@@ -18,7 +18,7 @@ from fairjax.cli.printing import tell
 from fairjax.cli.summary import print_files, print_run
 from fairjax.columns.preparing import Splits
 from fairjax.columns.roles import Task
-from fairjax.columns.values import name_in
+from fairjax.columns.values import names_in
 from fairjax.datasets import named
 from fairjax.datasets.downloads import sha256_of
 from fairjax.encoder.plan import Plan
@@ -73,7 +73,7 @@ def release(arguments: Namespace) -> None:
         size = cell_size(task, plan, arguments.whole_table, arguments.min_cell)
         whole = WholeTable(as_written(table, typed=arguments.format == "parquet"), size) if size else None
         written = whole.written if whole else table.copies
-        kept = written[list(dict.fromkeys(name_in(table.frame, name, table.source) for name in arguments.keep))]
+        kept = written[names_in(table.frame, arguments.keep, table.source)]
         run = releasing.release(
             *(table, task, plan, _with_command(origin, arguments), kept),
             whole=whole,

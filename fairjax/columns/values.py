@@ -92,6 +92,11 @@ def name_in(frame: pd.DataFrame, name: str, source: str) -> str:
     return find_name(name, frame.columns) or name
 
 
+def names_in(frame: pd.DataFrame, names: Iterable[str], source: str) -> list[str]:
+    """`name_in` for several, with each column once."""
+    return list(dict.fromkeys(name_in(frame, name, source) for name in names))
+
+
 def column_of(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
     return frame[name if name in frame.columns else name_in(frame, name, source)]
 

@@ -22,16 +22,18 @@ from fairjax.statement.recount import Recount
 class Drawing:
     """New rows' way through one point of a model, a chunk at a time, and what can then be said of them.
 
-    `max_gap` takes the place of the model's own budget for the gap.
+    `max_gap` takes the place of the model's own budget for the gap. `sha256` is that of the rows' file, if any.
     """
 
-    def __init__(self, model: Model, point: int, max_gap: float | None = None) -> None:
+    def __init__(self, model: Model, point: int, max_gap: float | None = None, sha256: str | None = None) -> None:
         self.model, self.point, saved = model, point, model.points[point].statement
         if max_gap is not None:
             saved = replace(saved, scope=replace(saved.scope, budget=model.budget._replace(max_gap=max_gap)))
         self._saved, self._recount, self._people = saved, Recount(saved), People(saved, model.columns.roles)
         self._drift, self._ids = Drift(model.columns.schema, model.profile), Ids(model.exact_keys)
-        self._exposure, self._known = Exposure(), np.zeros(3, np.uint64)
+        self._exposure, self._known, self._sha256 = Exposure(), np.zeros(3, np.uint64), sha256
+        # A pipeline passes its training rows through its encoder as a matter of course.
+        self._minds_known_rows = saved.counted or sha256 is not None
 
     def draw(
         self,
@@ -50,7 +52,7 @@ class Drawing:
         output = self.model.output(rows, self.point, source)
         keys = None if ids is None or not np.any(output.sigma) else self._ids.keys(ids, frame, source)
         self._drift.add(rows.x, frame if encoded is None else None)
-        if self.model.fingerprint:
+        if self._minds_known_rows and self.model.fingerprint:
             self._known += self.model.fingerprint.tally(rows.x)
         if read := self._people.read(frame, source):
             self._recount.add(output, *read, complete=self._people.complete)
@@ -69,17 +71,14 @@ class Drawing:
         noise = keyed_noise(self.model.secret, self.point, keys, np.hstack(read), output.values.shape[1])
         return add_noise(output.values, output.sigma, noise)
 
-    def result(self, source: str, *, shuffled: bool = False, sha256: str | None = None) -> tuple[Statement, list[Note]]:
-        """Once every row is drawn: what holds of them, and all that is known against their release.
-
-        `sha256` is that of their file, if they have one.
-        """
+    def result(self, source: str, *, shuffled: bool = False) -> tuple[Statement, list[Note]]:
+        """Once every row is drawn: what holds of them, and all that is known against their release."""
         model, people = self.model, self._people
         recount = self._recount if people.readable else Recount(self._saved)
         statement, against = recount.result(source, people.strata)
         notes = [*model.lasting_notes, *point_notes(model, self.point), *self._ids.notes]
-        if statement.counted or sha256:  # a pipeline passes its training rows through its encoder as a matter of course
-            notes += known_rows_notes(model, self.point, source, self._known, sha256)
+        if self._minds_known_rows:
+            notes += known_rows_notes(model, self.point, source, self._known, self._sha256)
         notes += self._drift.novelties(source)
         notes += () if statement.counted else self._drift.shifts(source, checked=recount.checks_bound)
         notes += (*people.notes(source, statement), *(note for note in against if note.kind.name != STRANGERS.name))

@@ -7,15 +7,16 @@ from fairjax.messages import quote
 
 GAP_NAMES = {"parity": "parity gap", "odds": "equalised-odds gap", "opportunity": "equal-opportunity gap"}
 AMONG = {"odds": "with the same true outcome", "opportunity": "whose true outcome is positive"}
+UNLAWFUL = "Using the group in a decision is unlawful in some settings."
 GROUP_USES = {
     "read": "The encoder reads each person's group, and may give different outputs to people who differ in nothing "
-    "else. Using the group in a decision is unlawful in some settings.",
+    f"else. {UNLAWFUL}",
     "revealed": "The columns that the encoder reads give some people's group away, so it can treat them by their "
-    "group. Using the group in a decision is unlawful in some settings.",
+    f"group. {UNLAWFUL}",
     "estimated": "The encoder is not given the group, but it estimates the group from the other columns and corrects "
     "for that estimate. Where using the group in a decision is unlawful, using an estimate of it may be too.",
     "matched": "The match reads each person's group, and may give different rows to people who differ in nothing "
-    "else. Using the group in a decision is unlawful in some settings.",
+    f"else. {UNLAWFUL}",
     "none": "The encoder is not given the group.",
 }
 GROUP_REVEALED = "gives-away-group"  # the kind of note after which the use is "revealed"

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fairjax.checks.points import kept_notes
-from fairjax.columns.values import name_in
+from fairjax.columns.values import name_in, names_in
 from fairjax.datasets.downloads import sha256_of
 from fairjax.encoder.model import Model
 from fairjax.encoder.model_file import model_path
@@ -51,11 +51,11 @@ def transform(request: Request) -> dict[str, Any]:
     check_output(request.out, inputs := [path, request.table, request.options.labels])
     refuse_to_overwrite([request.certificate], inputs)
     model, notes, kept = Model.load(path), list[Note](), list[str]()
-    drawing = Drawing(model, model.select(request.point, request.max_gap), request.max_gap)
     sha256 = sha256_of(request.table) if request.table.is_file() else None  # the reader names what is wrong
+    drawing = Drawing(model, model.select(request.point, request.max_gap), request.max_gap, sha256)
 
     def conclude() -> tuple[Statement, list[Note]]:
-        (statement, against), alerts = drawing.result(name, shuffled=request.shuffle, sha256=sha256), Alerts()
+        (statement, against), alerts = drawing.result(name, shuffled=request.shuffle), Alerts()
         alerts.tell((*notes, *against, *kept_notes(model.columns, kept)))
         if request.strict and (statement.obstacle or statement.budget_met is False):
             why = statement.obstacle or f"these rows are outside the budget of {statement.scope.budget}"
@@ -75,8 +75,8 @@ def _released(request: Request, drawing: Drawing, notes: list[Note], kept: list[
     """Each chunk's representation, before its kept columns. It fills in the reader's `notes` and the names `kept`."""
     model, verbatim = drawing.model, [*request.keep, *filter(None, [request.id])]
     for chunk in read_chunks(request.table, request.options, copy=verbatim, like=model.conventions, rows=CHUNK_ROWS):
-        names = [name_in(chunk.frame, name, chunk.source) for name in verbatim]
-        kept[:] = dict.fromkeys(names[: len(request.keep)])
+        kept[:] = names_in(chunk.frame, request.keep, chunk.source)
         notes += notes_on(chunk, model.columns_read)
-        ids, copies = chunk.copies[names[-1]] if request.id else None, chunk.copies[kept]
+        ids = chunk.copies[name_in(chunk.frame, request.id, chunk.source)] if request.id else None
+        copies = chunk.copies[kept]
         yield released_frame(drawing.draw(chunk.frame, chunk.source, ids, copies), copies, model.output_names)
