@@ -20,7 +20,7 @@ Inputs = Float[Array, "inputs n"]
 Outputs = Float[Array, "outputs n"]
 
 FEW_PAIRS = 16  # of an input and an output. The product with M grows with them
-FEW_OUTPUTS = 4
+FEW_OUTPUTS, MOST_INPUTS = 4, 32  # with more inputs, turning them round costs more than it gains
 FEWEST_ACTIVATIONS = 16_384  # below this, autodiff's own gradient is as fast
 
 
@@ -42,7 +42,7 @@ def training_relu_block(inner: Inner, outer: Outer, bias: Float[Array, " outputs
     large = on_cpu() and len(inner) * x.shape[1] >= FEWEST_ACTIVATIONS
     if on_cpu() and len(x) * len(outer) <= FEW_PAIRS:
         return _by_pattern(inner, outer, x) + bias[:, None]
-    if large and len(outer) <= FEW_OUTPUTS:
+    if large and len(outer) <= FEW_OUTPUTS and len(x) <= MOST_INPUTS:
         return _to_few(inner, outer, x) + bias[:, None]
     if large and len(x) <= SHORT:  # the bias is the weight of a unit that passes the ones on
         return _from_few(
