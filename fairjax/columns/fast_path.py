@@ -14,6 +14,7 @@ from fairjax.columns.scaling import in_single, standardised
 from fairjax.columns.schema import Feature
 from fairjax.columns.values import MISSING, label
 from fairjax.reading import NOT_A_LABEL, find_name, missing_numbers
+from fairjax.reading.numbers import read_amount
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -25,8 +26,9 @@ class Unfamiliar(Exception):
 class FastPath:
     """Encodes rows exactly as the reader and the schema would, if neither would have anything to guess or to say.
 
-    That needs the columns of training under the same names, finite numbers as numbers, dates as dates or as
-    2024-01-31, and labels spelt as they were. A column with a role must be as plain, since it is then used as written.
+    That needs the columns of training under the same names, finite numbers as numbers or with the unit and the marks
+    that they had, dates as dates or as 2024-01-31, and labels spelt as they were. A column with a role must be plain,
+    since it is then used as written.
     """
 
     def __init__(self, coding: Coding, inputs: Inputs, conventions: dict[str, Any], rounded: bool) -> None:
@@ -43,7 +45,10 @@ class FastPath:
         self._cut = {i: feature for i, feature in enumerate(self._numeric) if feature.cuts is not None}
         # The reader widens single precision by way of text, which only rounding undoes.
         self._takes_single = bool(self._rounded.all()) and not (self._cut or self._told_missing)
-        self._has_dates = any(feature.kind == "date" for feature in self._numeric)
+        self._units = {name: style["unit"] for name, style in self._styles.items() if style.get("unit")}
+        self._only_bare = all(f.kind == "number" and f.column not in self._units for f in self._numeric)
+        marks = {style.get("second") for style in self._styles.values() if style["kind"] == "number"} - {None}
+        self._decimal_commas = tuple(marks) if len(marks) == 1 else (False, True)  # the readings that text may have
         self._flags = {at + 1: i for i, at in enumerate(numbers) if _is_flagged(features, at)}
         self._categories = {
             at: (feature.column, self._codes(feature.levels))
@@ -51,7 +56,8 @@ class FastPath:
             if feature.kind == "category"
         }
         self._usable = all(self._kind(f.column, f.kind) == f.kind for f in self._numeric) and all(
-            self._kind(name, "label") in ("number", "label") for name, _ in self._categories.values()
+            self._kind(name, "label") in ("number", "label") and name not in self._units
+            for name, _ in self._categories.values()
         )
         self._places = lru_cache(maxsize=4)(self._find_places)
 
@@ -76,8 +82,7 @@ class FastPath:
 
     def _kind(self, name: str, default: str) -> str:
         """As the reader took a column. A named dataset was not read, so its columns have the `default`."""
-        style = self._styles.get(name, {"kind": default})
-        return "with a unit" if style.get("unit") else style["kind"]
+        return self._styles.get(name, {"kind": default})["kind"]
 
     def _codes(self, levels: Sequence[str]) -> dict[str, int]:
         codes = {level: code for code, level in enumerate(levels)}
@@ -95,13 +100,13 @@ class FastPath:
     def _encode_numbers(self, X: pd.DataFrame | np.ndarray, places: list[int], x: np.ndarray) -> None:
         part = X.take(places, axis=1)
         types = set(part.dtypes.tolist()) if isinstance(part, pd.DataFrame) else {part.dtype}
-        if not self._has_dates and all(_is_exact(kind, self._takes_single) for kind in types):
+        if self._only_bare and all(_is_exact(kind, self._takes_single) for kind in types):
             values = part.to_numpy(np.float64) if isinstance(part, pd.DataFrame) else part.astype(np.float64)
         else:
             values = np.empty((len(X), len(places)))
             for i, (place, feature) in enumerate(zip(places, self._numeric, strict=True)):
                 cells = _cells(X, place)
-                values[:, i] = _days(cells) if feature.kind == "date" else _numbers(cells, self._takes_single)
+                values[:, i] = _days(cells) if feature.kind == "date" else self._amounts(cells, feature.column)
         if self._told_missing and places:
             told = np.isin(values, self._told_missing) & [feature.kind == "number" for feature in self._numeric]
             values = np.where(told, np.nan, values)
@@ -118,14 +123,20 @@ class FastPath:
         for number, feature in self._cut.items():
             x[:, self._numbers[number]] = feature.within_cuts(x[:, self._numbers[number]], written[:, number])
 
+    def _amounts(self, cells: Any, name: str) -> np.ndarray:
+        unit = self._units.get(name, "")
+        if not (unit or isinstance(cells[0], str)):
+            return _numbers(cells, self._takes_single)
+        positions, values = _distinct(cells)
+        if not set(self._tokens).isdisjoint(values):
+            raise Unfamiliar
+        return np.array([_amount(value, unit, self._decimal_commas) for value in values])[positions]
+
     def _coded(self, cells: Any, name: str, codes: dict[str, int]) -> Any:
         of_text = self._kind(name, "label") == "label"
         if len(cells) == 1:
             return codes[_label(cells[0], of_text)]
-        try:
-            positions, values = pd.factorize(cells, use_na_sentinel=False)
-        except TypeError:
-            raise Unfamiliar from None
+        positions, values = _distinct(cells)
         return np.array([codes[_label(value, of_text)] for value in values])[positions]
 
     def _check_role(self, cells: Any, name: str, codes: dict[str, int]) -> None:
@@ -134,8 +145,8 @@ class FastPath:
         elif (kind := self._kind(name, "label" if codes else "number")) == "label":
             plain = self._coded(cells, name, codes) is not None
         else:
-            plain = kind == "number" and _is_exact(cells.dtype, False) and np.isfinite(cells).all()
-            plain = plain and not np.isin(cells, self._told_missing).any()
+            plain = kind == "number" and name not in self._units and _is_exact(cells.dtype, False)
+            plain = plain and np.isfinite(cells).all() and not np.isin(cells, self._told_missing).any()
         if not plain:
             raise Unfamiliar
 
@@ -167,6 +178,22 @@ def _numbers(cells: Any, single: bool) -> np.ndarray:
     if cells.dtype == object and set(map(type, cells)) <= {int, float, np.int64, np.float64, type(None)}:
         return cells.astype(np.float64)
     raise Unfamiliar
+
+
+def _distinct(cells: Any) -> tuple[Any, Any]:
+    """Each cell's position among the distinct values, and those."""
+    try:
+        return pd.factorize(cells, use_na_sentinel=False)
+    except TypeError:
+        raise Unfamiliar from None
+
+
+def _amount(value: Any, unit: str, commas: tuple[bool, ...]) -> float:
+    if value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value)):
+        return np.nan
+    if not isinstance(value, str) or (found := read_amount(value, unit, commas)) is None:
+        raise Unfamiliar
+    return found
 
 
 def _days(cells: Any) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairjax.checks.drift import Drift, profile_of
@@ -11,6 +12,7 @@ from fairjax.columns import frames
 from fairjax.columns.fast_path import FastPath
 from fairjax.columns.preparing import prepare
 from fairjax.columns.roles import Rows
+from fairjax.reading.numbers import read_amount, read_numbers
 
 CELLS = {
     "hours": [0.1, 1e-3, 38.5, -2.0, 1e30],
@@ -21,8 +23,12 @@ CELLS = {
     "since": ["2020-01-31", "1969-12-30", "2024-02-29"],
     "urban": [True, False],
     "owner": [0, 1],
+    "pay": ["$1,200", "$0", "-$35.07", "$12,345,678.9", "($40)", None],
+    "share": ["12.5%", "9 %", "0.031%"],
+    "savings": ["1,200", "13,000.25", "8"],
 }
 ODD = [" care", "CARE", "pilot", "NA", "", "1,5", "1", 2, 0.5, np.inf, np.nan, None, True, "2023-02-30", "31/01/2020"]
+ODD += ["$1,5", "€3", "$1e2", "12.5", "-0%", "1.200,50", "$ 7 ", "007", "$1,234,567,890,123,456,789", "٣%", "$"]
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +88,10 @@ def test_an_odd_cell_is_encoded_alike_or_left_to_the_reader(fitted, column):
 )
 @pytest.mark.parametrize("conventions", [None, {}, {"missing": ["7", "gone"]}])
 def test_any_container_and_any_model_takes_the_short_cut(fitted, change, conventions):
-    """A named dataset's model has no conventions."""
+    """A named dataset's model has no conventions, and its numbers no units."""
     X, data, inputs, own = fitted
     new = X[:12].assign(debt=[7, np.nan, 1.5] * 4, job=["gone" if conventions else None, "care"] * 6)
+    new = new.assign(pay=40, share=7.5, savings=8) if conventions == {} else new
     fitted = X, data, inputs, {} if conventions == {} else own | (conventions or {})
     assert (short_cut(fitted, change(new)).tobytes(), []) == long_way(fitted, change(new))
 
@@ -100,3 +107,17 @@ def test_other_columns_and_single_precision(fitted):
     single = X.astype({"hours": np.float32})
     assert short_cut(fitted, single, rounded=False) is None
     assert short_cut(fitted, single).tobytes() == long_way(fitted, X)[0]
+
+
+@given(st.from_regex(r"\(?-?[$€]?[0-9][0-9.,' ]{0,12}( ?%| kg)?\)?", fullmatch=True), st.booleans())
+@settings(max_examples=150)
+def test_an_amount_is_read_as_the_reader_reads_it(text, comma):
+    expected = read_numbers(pa.array([text]))
+    found = read_amount(text, expected.unit, (comma,))
+    assert repr(np.nan if found is None else found) == repr(expected[comma].item())
+    assert read_amount(text, "£", (comma,)) is None
+
+
+def test_an_amount_that_depends_on_an_unknown_decimal_mark_is_left_to_the_reader():
+    assert [read_amount("1,200", "", commas) for commas in [(False,), (True,), (False, True)]] == [1200, 1.2, None]
+    assert read_amount("1200", "", (False, True)) == 1200
