@@ -8,7 +8,7 @@ import numpy as np
 from fairjax.messages import shortened
 from fairjax.report.page_tables import Cell, PageTable, Row
 from fairjax.report.words import COLORS, figure, percent
-from fairjax.workflow.changes import Changes
+from fairjax.workflow.changes import LONGEST_NAME, Changes
 
 DRAWN_COLUMNS, DRAWN_BANDS, DRAWN_GROUPS, LISTED_GROUPS = 12, 11, 5, 6
 EVERYBODY = "#8793a0"
@@ -50,9 +50,8 @@ def pictures(changes: Changes) -> Iterator[Bars]:
         sizes = counts[0, 0]
         bands = np.sort(np.argsort(-sizes, kind="stable")[: min(DRAWN_BANDS, np.count_nonzero(sizes))])
         shares = (counts / counts.sum(axis=2, keepdims=True))[:, :, bands].transpose(0, 2, 1)
-        yield Bars(
-            name, [shortened(changes.bands[name][band], 20) for band in bands], shares / shares.max(), shares.max()
-        )
+        names = [shortened(changes.bands[name][band], LONGEST_NAME) for band in bands]
+        yield Bars(name, names, shares / shares.max(), shares.max())
 
 
 def _largest(changes: Changes, most: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from fairjax.matching.matcher import Population
 from fairjax.messages import quote
 
 MISSING = "(missing)"
+LONGEST_NAME = 20  # of a band, that its picture has room for
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,4 +90,7 @@ def _band_names(feature: Feature, column: Column) -> list[str]:
     if len(values := np.unique(known)) <= FEW_VALUES:
         return [MISSING, *map(text, values)]
     edges = list(map(text, band_edges(known)))
-    return [MISSING, f"up to {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"]
+    ranges = [f"{low} to {high}" for low, high in pairwise(edges)]
+    if any(len(name) > LONGEST_NAME for name in ranges):  # as with dates
+        ranges = [f"up to {high}" for high in edges[1:]]
+    return [MISSING, f"up to {edges[0]}", *ranges, f"over {edges[-1]}"]

@@ -10,10 +10,13 @@ import pytest
 
 from fairjax import Method
 from fairjax.columns.roles import Task
+from fairjax.columns.schema import Feature
 from fairjax.encoder.plan import Plan
+from fairjax.matching.embedding import Column
 from fairjax.messages import Kind, round_up
 from fairjax.reading import tidy_frame
 from fairjax.report import charts, render
+from fairjax.workflow import changes
 from fairjax.workflow.loading import load_tables
 from fairjax.workflow.sweep import sweep
 
@@ -199,3 +202,10 @@ def test_a_users_text_stays_text():
     assert marked.text.count(MARKUP) > 30
     assert "These rows are synthetic" in marked.text
     assert "synthetic" not in Page(render(result("met"))).text
+
+
+def test_bands_of_dates_have_names_that_fit_their_picture():
+    days = Column(np.arange(18_000.0, 19_000), ordered=True)
+    names = changes._band_names(Feature("since", "date", 0.0, 1.0), days)
+    assert len(set(names)) == len(names) > 4
+    assert max(map(len, names)) <= changes.LONGEST_NAME
