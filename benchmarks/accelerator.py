@@ -19,7 +19,7 @@ from unittest import mock
 
 from benchmarks import results
 from benchmarks.forms import FORMS, best_form
-from benchmarks.processes import Failed, record, run_fairjax
+from benchmarks.processes import Failed, described, record, run_fairjax
 from benchmarks.results import Entry, Results, cores
 from benchmarks.speed import find_device, run_workload
 from benchmarks.workloads import WORKLOADS
@@ -46,6 +46,8 @@ def run_module(arguments: Sequence[object], log: Path, seconds: float) -> Entry:
     """`python -m`, with its output in `log`. It and its children are ended after so many seconds."""
     start, command = time.perf_counter(), [sys.executable, "-m", *map(str, arguments)]
     with (
+        tempfile.TemporaryDirectory() as scratch,  # a process that is ended cannot clear up its own
+        mock.patch.dict(os.environ, TMPDIR=scratch),
         log.open("w") as file,
         subprocess.Popen(command, stdout=file, stderr=file, cwd=ROOT, start_new_session=True) as child,
     ):
@@ -55,6 +57,8 @@ def run_module(arguments: Sequence[object], log: Path, seconds: float) -> Entry:
             raise Failed(f"it ran out of time; see {log.name}") from None
         finally:
             with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGTERM)
+                time.sleep(0.5)  # for multiprocessing to remove its semaphores
                 os.killpg(child.pid, signal.SIGKILL)
     if child.returncode:
         raise Failed(f"exit status {child.returncode}; see {log.name}")
@@ -85,9 +89,12 @@ def device_step(saved: Results, options: argparse.Namespace) -> None:
 
 
 def jobs_step(saved: Results, options: argparse.Namespace) -> None:
-    from fairjax import datasets
+    from fairjax import InputError, datasets
 
-    data = datasets.load(options.dataset)
+    try:
+        data = datasets.load(options.dataset)
+    except InputError as error:
+        return saved.add("data", {"error": str(error)})
     assert data.table is not None
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -118,17 +125,14 @@ def run_step(step: str, out: Path, options: argparse.Namespace, seconds: float) 
         workers = min(len(cores()) // 2, 8)
         return run_module(("pytest", "-q", "-n", workers * (workers > 1), *paths), out / "tests.log", seconds)
     command = ("benchmarks.accelerator", *options.given, "--out", out, "--step", step)
-    entry, failures = run_module(command, out / f"{step}.log", seconds), []
-    for name, found in Results(out, step).entries.items():
-        failures += [f"{name}: {found['error']}"] if "error" in found else []
-        entry[name] = {key: value for key, value in found.items() if key != "run"}
-    if failures:
+    entry, found = run_module(command, out / f"{step}.log", seconds), Results(out, step).entries
+    if failures := [f"{name}: {measured['error']}" for name, measured in found.items() if "error" in measured]:
         raise Failed("; ".join(failures))
     return entry
 
 
 def main(given: Sequence[str]) -> int:
-    parser = results.parser(__doc__, jobs=JOBS, races=RACES, tests=TESTS)
+    parser = results.parser(__doc__, keeps_others=False, jobs=JOBS, races=RACES, tests=TESTS)
     parser.add_argument("--cpu", action="store_true", help="run on the CPU, to try the command itself")
     parser.add_argument("--dataset", default="demo", choices=("demo", "adult"), help="(default: %(default)s)")
     parser.add_argument("--rows", type=int, help="give the jobs only so many rows")
@@ -151,6 +155,8 @@ def main(given: Sequence[str]) -> int:
     with mock.patch.dict(os.environ, environment):
         for step, share in SHARES.items():
             record(saved, step, partial(run_step, step, out, options, share * (deadline - time.monotonic())))
+            for name, found in Results(out, step).entries.items():  # whatever became of the step
+                print(f"  {name}: {described(found)}", flush=True)
             if not saved.get("device"):
                 break
     failed = [step for step in saved.entries if not saved.get(step)]
@@ -159,4 +165,5 @@ def main(given: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the step is ended too
     raise SystemExit(main(sys.argv[1:]))

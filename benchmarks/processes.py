@@ -38,8 +38,12 @@ def record(results: Results, name: str, measure: Callable[[], Entry]) -> None:
     except Failed as failure:
         entry = {"error": str(failure)}
     results.add(name, entry)
-    shown = (f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in entry.items())
-    print(f"{', '.join(shown)} [{time.perf_counter() - start:.0f} s]", flush=True)
+    print(f"{described(entry)} [{time.perf_counter() - start:.0f} s]", flush=True)
+
+
+def described(entry: Entry) -> str:
+    pairs = ((key, value) for key, value in entry.items() if key != "run")
+    return ", ".join(f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in pairs)
 
 
 def isolated(function: Callable[..., Any], *arguments: Any) -> Any:

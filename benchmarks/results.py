@@ -58,12 +58,14 @@ class Results:
         return None if entry is None or "error" in entry else entry
 
 
-def parser(description: str | None, **choices: Collection[str]) -> argparse.ArgumentParser:
+def parser(
+    description: str | None, *, keeps_others: bool = True, **choices: Collection[str]
+) -> argparse.ArgumentParser:
     """`--out`, and for each keyword an option that picks some of its names."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--out", type=Path, default=FOLDER, help="the folder of raw results (default: %(default)s)")
     for option, names in choices.items():
-        wording = f"run only these, and keep the others' saved results: {', '.join(names)}"
+        wording = "run only these" + ", and keep the others' saved results" * keeps_others + f": {', '.join(names)}"
         parser.add_argument(
             f"--{option}", nargs="+", choices=list(names), default=list(names), metavar="NAME", help=wording
         )

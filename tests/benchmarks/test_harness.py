@@ -2,6 +2,8 @@
 
 import math
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -131,6 +133,23 @@ def test_a_step_on_the_accelerator_is_ended_in_time_and_keeps_its_log(tmp_path):
     with pytest.raises(processes.Failed, match="exit status 1"):
         accelerator.run_module(["no_such_module"], log, 60)
     assert "No module named" in log.read_text()
+
+
+def test_a_signal_to_the_accelerator_s_run_ends_its_step(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys, time\nif '--step' in sys.orig_argv:\n    print(os.getpid(), flush=True)\n    time.sleep(100)"
+    )
+    command, log = (
+        [sys.executable, "-m", "benchmarks.accelerator", "--out", tmp_path],
+        tmp_path / "accelerator/device.log",
+    )
+    with subprocess.Popen(command, cwd=accelerator.ROOT, env=os.environ | {"PYTHONPATH": str(tmp_path)}) as run:
+        while run.poll() is None and not (log.exists() and log.read_text().endswith("\n")):
+            time.sleep(0.05)
+        run.terminate()
+    assert run.returncode == 143
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(log.read_text()), 0)
 
 
 def test_rows_that_differ_from_the_cpu_s_are_a_failure(tmp_path):
