@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from subprocess import DEVNULL, PIPE, Popen
+from threading import Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -54,8 +55,14 @@ def _started() -> Iterator[Popen[bytes]]:
         child.communicate()
 
 
-if __name__ == "__main__":
-    while True:  # until the input ends, and reading it fails
-        job, operands = pickle.load(sys.stdin.buffer)
-        pickle.dump(job(*operands), sys.stdout.buffer)
+def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    try:
+        pickle.dump(function(*arguments), sys.stdout.buffer)
         sys.stdout.buffer.flush()
+    except Exception:
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    while True:  # until the input ends and reading it fails, even in the middle of a call
+        Thread(target=_answer, args=pickle.load(sys.stdin.buffer), daemon=True).start()

@@ -62,14 +62,16 @@ def test_code_in_the_working_folder_is_not_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the output is passed on by its number")
-def test_an_interpreter_ends_with_a_parent_that_is_ended_at_once():
+def test_a_busy_interpreter_ends_with_a_parent_that_is_ended_at_once():
     # The child shares the parent's output here, so reading that to its end waits for both.
     script = """
-import os
+import os, threading, time
 from fairjax import interpreters
 interpreters.allowed, interpreters.DEVNULL = True, 1
-with interpreters.elsewhere(os.getpid, True) as call:
-    os._exit(3 if call() != os.getpid() else 4)
+with interpreters.elsewhere(time.sleep, True) as call:
+    call(0)
+    threading.Timer(0.3, os._exit, [3]).start()
+    call(100)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert done.returncode == 3

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -21,6 +22,7 @@ TRAINING = ("sweep", "release")  # the commands of `fairjax.cli.training_command
 
 def main() -> int:
     """The entry point, which owns its process and so may set JAX's devices and cache."""
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))  # None if closed
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error

@@ -135,3 +135,11 @@ def test_two_processes_share_a_sweep_and_one_writes_it(swept, tmp_path):
     assert curve["distance"].tolist() == pytest.approx(swept.curve["distance"].tolist(), abs=0.003)
     assert len(list((tmp_path / "run").iterdir())) == 4
     assert any((tmp_path / "cache/compiled").iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only there can a shell close a stream")
+@pytest.mark.parametrize(("closed", "table", "status"), [(1, "t.csv", 0), (2, "absent.csv", 2)])
+def test_a_closed_stream_leaves_the_status_as_it_is(tmp_path, closed, table, status):
+    (tmp_path / "t.csv").write_text("a,b\n1,x\n2,y\n")
+    command = ["sh", "-c", f'"$@" {closed}>&-', "sh", sys.executable, "-m", "fairjax", "inspect"]
+    assert subprocess.run([*command, tmp_path / table]).returncode == status
