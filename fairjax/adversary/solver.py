@@ -52,7 +52,7 @@ def optimal_logistic(
     """The W that minimises −Σᵢ weightsᵢ·sᵢᵀ log softmax(Wᵀzᵢ) + l2·‖W‖², differentiable to any order in all four.
 
     No intercept is added: append a column of ones to `z` for one. `init` is a warm start, such as the last batch's W;
-    it changes the number of steps and not the answer. By default the solve is `matrix_free` only for a large W.
+    it does not change an answer that has converged. By default the solve is `matrix_free` only for a large W.
 
     A `fixed` solve takes exactly `max_steps` steps, with no loop whose length depends on the data. That suits an
     accelerator, on which each turn of such a loop waits for the host.

@@ -39,6 +39,11 @@ KEPT_FEATURE = Kind.for_all(
     "kept-feature", "The bound does not cover a model that also reads the kept column {columns}."
 )
 DIVERGED = Kind("diverged", "Diverged in training, and cannot be used: point {points}.")
+UNCONVERGED = Kind(
+    "unconverged",
+    "The optimal adversary did not converge on most batches at point {points}, so training may have hidden the group "
+    "less well than it could. The attacks on the result still hold.",
+)
 READS_GROUP = Kind("reads-group", "A later release from this model will need {columns}.")
 TRAINING_ROWS = Kind(
     "training-rows",
@@ -68,6 +73,11 @@ def _faults(model: Model, point: int) -> Iterator[Note]:
 def curve_notes(model: Model) -> Iterator[Note]:
     if diverged := [found.point for found in model.points if found.status == "diverged"]:
         yield DIVERGED(points=", ".join(map(str, diverged)))
+    curve = model.encoder.rule.curve
+    if (shares := curve.history.get("converged")) is not None:
+        last = shares[np.arange(len(shares)), curve.epochs - 1]
+        if len(unconverged := np.flatnonzero((last < 0.5) & ~curve.diverged)):
+            yield UNCONVERGED(points=", ".join(map(str, unconverged)))
     if model.encoder.needs_group:
         yield READS_GROUP(columns=listing(model.columns.groups.columns) if model.coding else "the group")
     for found in (found for found in model.points if found.chosen):

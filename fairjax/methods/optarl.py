@@ -17,7 +17,8 @@ from fairjax.methods.catalogue import catalogued
 from fairjax.methods.penalized import ON_TABLES, penalized
 
 MAX_STEPS = 12  # under vmap every point waits for the slowest; from a warm start three steps are usual
-FIXED_STEPS = 4  # on an accelerator, where asking whether to go on would cost more than a step
+# On an accelerator, where asking whether to go on would cost more than a step: for two groups, and for more.
+FIXED_STEPS = (4, 6)
 
 
 class OptimalAdversary(nn.Module):
@@ -31,7 +32,7 @@ class OptimalAdversary(nn.Module):
     def __call__(self, y: Array, batch: Batch) -> tuple[Scalar, Terms]:
         z = features(y, self.whiten)
         last = self.variable("adversary", "weights", jnp.zeros, (len(z), batch.s.shape[1]), z.dtype)
-        steps, fixed = (MAX_STEPS, False) if on_cpu() else (FIXED_STEPS, True)
+        steps, fixed = (MAX_STEPS, False) if on_cpu() else (FIXED_STEPS[batch.s.shape[1] > 2], True)
         weights, info = adversary.optimal_logistic(z.T, batch.s, self.l2, last.value, max_steps=steps, fixed=fixed)
         if self.is_mutable_collection("adversary") and not self.is_initializing():
             last.value = weights

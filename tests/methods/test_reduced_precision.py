@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fairjax import Batch, encode, losses, methods, sweep
+from fairjax import Batch, FairEncoder, FairjaxWarning, encode, losses, methods, sweep
 from fairjax.adversary import optimal_logistic, whiten
+from fairjax.methods import optarl
 
 pytestmark = pytest.mark.usefixtures("accelerator")
 
@@ -55,8 +56,23 @@ def test_the_channel_s_terms_are_those_of_double_precision():
     np.testing.assert_allclose(jax.jit(terms)(2 * np.tanh(X)), exact, rtol=1e-5)
 
 
+def test_optarl_converges_on_rare_groups():
+    rare = np.where(np.arange(512) % 40 < 2, 3 + np.arange(512) % 2, GROUP)
+    curve = sweep(methods.ce_optarl(), Batch(X, rare, T), [10], KEY, epochs=10, batch_size=128)
+    assert curve.history["converged"][0, 5:].mean() > 0.9
+
+
+def test_an_adversary_that_does_not_converge_is_warned_of(monkeypatch):
+    monkeypatch.setattr(optarl, "FIXED_STEPS", (1, 1))
+    encoder = FairEncoder(method=methods.ce_optarl(name="one step"), points=1, epochs=2)
+    with pytest.warns(FairjaxWarning) as told:
+        encoder.fit(X, T[:, 1], sensitive_features=GROUP)
+    assert any("did not converge on most batches at point 0" in str(warning.message) for warning in told)
+
+
 def test_optarl_records_its_convergence_and_encodes_as_a_cpu_does(monkeypatch):
-    method, rows = methods.ce_optarl(), Batch(X, S, T)
+    monkeypatch.setattr(optarl, "FIXED_STEPS", (4, 4))  # too few from a cold start
+    method, rows = methods.ce_optarl(name="four steps"), Batch(X, S, T)
     curve = sweep(method, rows, [10], KEY, epochs=20, batch_size=256)
     assert curve.history["converged"][0, 0] < 0.8 < curve.history["converged"][0, 5:].mean()
     here = encode(method, curve, rows)[0]
