@@ -58,7 +58,6 @@ def _squared_distances(points: Any, root: Any) -> Any:
 
 
 PIECES = {
-    "ReLU without a maximum": Piece("cfb", {"relu_block.relu": jax.nn.relu}),
     "ReLU block": Piece(
         "cfb", {"relu_block.training_relu_block": lambda a, b, bias, x: relu_block.relu_block(a, b, x) + bias[:, None]}
     ),

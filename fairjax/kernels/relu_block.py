@@ -24,17 +24,8 @@ FEW_OUTPUTS, MOST_INPUTS = 4, 32  # with more inputs, turning them round costs m
 FEWEST_ACTIVATIONS = 16_384  # below this, autodiff's own gradient is as fast
 
 
-@jax.custom_jvp
-def relu(h: Array) -> Array:
-    """`jax.nn.relu` of finite numbers, to the bit. Some processors take several times as long over a maximum."""
-    return (h + jnp.abs(h)) / 2
-
-
-relu.defjvps(lambda tangent, _, h: jnp.where(h > 0, tangent, 0))
-
-
 def relu_block(inner: Inner, outer: Outer, x: Inputs) -> Outputs:
-    return outer @ relu(inner @ x)
+    return outer @ jax.nn.relu(inner @ x)
 
 
 def training_relu_block(inner: Inner, outer: Outer, bias: Float[Array, " outputs"], x: Inputs) -> Outputs:
@@ -71,7 +62,7 @@ def _hidden(inner: Inner, x: Inputs) -> Float[Array, "hidden n"]:
 
 
 def _forward_to_few(inner: Inner, outer: Outer, x: Inputs) -> tuple[Outputs, tuple[Array, ...]]:
-    hidden = relu(inner @ x)
+    hidden = jax.nn.relu(inner @ x)
     return outer @ hidden, (inner, outer, x, hidden)
 
 
@@ -84,7 +75,7 @@ def _backward_to_few(saved: tuple[Array, ...], g: Outputs) -> tuple[Inner, Outer
 
 
 def _forward_from_few(inner: Inner, outer: Outer, x: Inputs) -> tuple[Outputs, tuple[Array, ...]]:
-    hidden = relu(_hidden(_filled(inner), x))
+    hidden = jax.nn.relu(_hidden(_filled(inner), x))
     return pinned(_filled(outer.T).T) @ hidden, (inner, outer, x, hidden)
 
 
