@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import TypeVar
 
@@ -41,7 +41,11 @@ def workers(most: int) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextmanager
-def meanwhile(job: Callable[[], T]) -> Iterator[Future[T]]:
-    """Run `job` on a core that the block leaves idle. Whatever the two do to the warning filters is undone."""
+def meanwhile(job: Callable[[], T]) -> Iterator[Callable[[], Future[T]]]:
+    """A function that starts `job`, once, for the block to call when it is about to leave a core idle.
+
+    The job is done by the end of the block, and whatever the two did to the warning filters is undone.
+    """
     with warnings.catch_warnings(), workers(1) as pool:
-        yield pool.submit(job)
+        yield (start := cache(partial(pool.submit, job)))
+        start()

@@ -2,15 +2,19 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
 from fairjax import Layout, interpreters
+from fairjax.encoder.fitting import fit
+from fairjax.encoder.plan import Plan
 from fairjax.estimates import cross_fitting
 from fairjax.interpreters import elsewhere
-from fairjax.sample import Sample
+from fairjax.sample import Outcome, Sample
+from fairjax.training.epoch import Trainer
 
 
 @pytest.fixture
@@ -90,3 +94,20 @@ def test_estimates_are_the_same_wherever_they_are_boosted(monkeypatch):
     there = cross_fitting.fit_estimates(*job)
     assert started
     jax.tree.map(np.testing.assert_array_equal, (here[0].to_dict(), here[1]), (there[0].to_dict(), there[1]))
+
+
+@pytest.mark.parametrize("method", ["certified", "levels"])
+def test_training_compiles_while_other_interpreters_boost_and_gives_the_same_encoder(monkeypatch, method):
+    x = np.random.default_rng(0).normal(size=(600, 3)).astype(np.float32)
+    rows = Sample(x, (x[:, 2] > 0) * 1, 2, outcomes=(Outcome.of_codes((x.sum(axis=1) > 0) * 1, 2),))
+    job, events = (Plan(method, points=6, epochs=3), Layout((0, 0, 0)), rows, rows, rows.counts("parity")), []
+    trace, best_share = Trainer.epoch, cross_fitting._best_share
+    monkeypatch.setattr(Trainer, "epoch", lambda *given: events.append("traced") or trace(*given))
+    monkeypatch.setattr(cross_fitting, "_best_share", lambda *given: events.append("boosted") or best_share(*given))
+    monkeypatch.setattr(cross_fitting, "usable_cores", lambda: 2)
+    monkeypatch.setattr(cross_fitting, "SLOW_VALUES", 0)
+    with mock.patch.object(interpreters, "allowed", True):
+        there, _ = fit(*job, beside=lambda: events.append("trains"))
+    assert events[:4] == ["traced", "boosted", "boosted", "trains"]
+    assert events.count("traced") == 1
+    jax.tree.map(np.testing.assert_array_equal, there.to_dict(), fit(*job)[0].to_dict())

@@ -1,7 +1,9 @@
 """From encoded rows to a trained `Encoder`: the settings that a user does not have to choose."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,12 @@ from fairjax.certificate.gaussian import floor_of
 from fairjax.columns.schema import Schema
 from fairjax.encoder import banding, placement
 from fairjax.encoder.card_fitting import fit_card
-from fairjax.encoder.fitted import Encoder, Stage
+from fairjax.encoder.fitted import Encoder
 from fairjax.encoder.numbering import renumbered
 from fairjax.encoder.plan import Plan
 from fairjax.encoder.repair import fit_repair
 from fairjax.encoder.rule import OwnRule, Rule
-from fairjax.encoder.sweeps import Sweeps
+from fairjax.encoder.sweeps import Sweeps, rehearse
 from fairjax.encoder.training_rows import described, resampled
 from fairjax.encoder.view import View
 from fairjax.errors import InputError
@@ -27,6 +29,9 @@ from fairjax.training import Curve, encode
 
 PILOT_POINTS = 6
 SMALL_TABLE = 3_000  # rows, up to which a counted release gains from twice the folds
+
+# From the rows as the stages leave them, the last stage if there is one, and any estimates of the targets.
+FitRule = Callable[[Sweeps, Sample, View | None, list[np.ndarray]], Rule]
 
 
 def fit(
@@ -40,38 +45,46 @@ def fit(
     checkpoint: Path | None = None,
     resume: bool = False,
     progress: bool = False,
+    beside: Callable[[], object] = lambda: None,
 ) -> tuple[Encoder, Batch]:
     """The encoder, and every training row as its rule saw it.
 
     `held_out` is the number of held-out rows in each stratum and group, for the floor. `checkpoint` is a folder.
-    A scorecard needs the table's `schema`.
+    A scorecard needs the table's `schema`. `beside` is that of `Sweeps`.
     """
     _check(plan, layout, rows)
-    sweeps = Sweeps.open(plan, (rows, steering), progress, checkpoint, resume)
+    sweeps = replace(Sweeps.open(plan, (rows, steering), progress, checkpoint, resume), beside=beside)
     if plan.entry.reads_bins and schema:
         return fit_card(sweeps, schema, rows, held_out)
     if plan.score and layout:
         return fit_repair(sweeps, layout, rows, (steering, held_out))
-    stages, seen, expected = _fit_stages(plan, layout, rows)
     if plan.entry.output == "levels":
-        return _in_order(Encoder(stages, banding.for_new_people(sweeps, seen, held_out)), seen)
-    return Encoder(stages, _fit_network(sweeps, layout, stages, seen, expected, steering, held_out)), seen.batch()
+        return _in_order(
+            *_fit_encoder(sweeps, layout, rows, lambda run, seen, *_: banding.for_new_people(run, seen, held_out))
+        )
+    encoder, seen = _fit_encoder(sweeps, layout, rows, partial(_fit_network, layout, steering, held_out))
+    return encoder, seen.batch()
 
 
-def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, *, progress: bool = False) -> tuple[Encoder, Batch]:
-    """Levels that meet the budget when counted on these very rows, and the rows' cross-fitted estimates."""
+def fit_counted(plan: Plan, layout: Layout | None, rows: Sample, **running: Any) -> tuple[Encoder, Batch]:
+    """Levels that meet the budget when counted on these very rows, and the rows' cross-fitted estimates.
+
+    `running` goes to `Sweeps`.
+    """
     plan = replace(plan, method="levels")
     _check(plan, layout, rows)
     if rows.weights is not None and (weightless := rows.weights == 0).any():  # they are encoded as new rows would be
-        encoder, fitted = fit_counted(plan, layout, rows.take(~weightless), progress=progress)
+        encoder, fitted = fit_counted(plan, layout, rows.take(~weightless), **running)
         x = np.empty((len(rows), fitted.x.shape[1]), fitted.x.dtype)
         x[~weightless], x[weightless] = fitted.x, encoder.inputs(rows.take(weightless)).x
         return encoder, replace(rows, x=x).batch()
     rows = rows if rows.weights is None else replace(rows, weights=rows.weights / rows.weights.mean())
     if plan.score and layout:
-        return fit_repair(Sweeps(plan, progress), layout, rows)
-    stages, seen, _ = _fit_stages(plan, layout, rows, 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS)
-    return _in_order(Encoder(stages, banding.for_these_rows(Sweeps(plan, progress), seen)), seen)
+        return fit_repair(Sweeps(plan, **running), layout, rows)
+    sweeps, folds = Sweeps(plan, **running), 2 * FOLDS if len(rows) <= SMALL_TABLE else FOLDS
+    return _in_order(
+        *_fit_encoder(sweeps, layout, rows, lambda run, seen, *_: banding.for_these_rows(run, seen), folds)
+    )
 
 
 def _in_order(encoder: Encoder, seen: Sample) -> tuple[Encoder, Batch]:
@@ -95,40 +108,50 @@ def _check(plan: Plan, layout: Layout | None, rows: Sample) -> None:
         raise InputError(f"the method {plan.name} trains on one target. Give one, or use the default method or levels.")
 
 
-def _fit_stages(
-    plan: Plan, layout: Layout | None, rows: Sample, folds: int = FOLDS
-) -> tuple[tuple[Stage, ...], Sample, list[np.ndarray]]:
-    """The stages before the rule; the rows as they leave them, cross-fitted; and any estimates of the targets."""
+def _fit_encoder(
+    sweeps: Sweeps, layout: Layout | None, rows: Sample, fit_rule: FitRule, folds: int = FOLDS
+) -> tuple[Encoder, Sample]:
+    """The stages and then the rule; and the rows as the stages leave them, cross-fitted."""
+    plan = sweeps.plan
     if plan.entry.on_estimates is None or layout is None:
-        return (), rows, []
+        return Encoder((), fit_rule(sweeps, rows, None, [])), rows
     view = View.of(rows, plan.criterion, plan.read_group, plan.entry.output == "levels")
     if not fits_trees(plan, layout, rows):
         view = replace(view, targets=())
-        return (view,), replace(rows, x=view.apply(rows)), []
-    estimates, scores = fit_estimates(rows, view.questions(rows), layout, plan.seed, folds)
-    return (estimates, view), replace(rows, x=view.apply(replace(rows, x=scores))), view.expected(scores)[0]
+        seen = replace(rows, x=view.apply(rows))
+        return Encoder((view,), fit_rule(sweeps, seen, view, [])), seen
+
+    def on_scores(scores: np.ndarray, sweeps: Sweeps) -> tuple[Rule, Sample]:
+        seen = replace(rows, x=view.apply(replace(rows, x=scores)))
+        return fit_rule(sweeps, seen, view, view.expected(scores)[0]), seen
+
+    questions = view.questions(rows)
+    blank = np.zeros((len(rows), sum(question.width for question in questions)), np.float32)
+    idle = partial(rehearse, plan, partial(on_scores, blank))
+    estimates, scores = fit_estimates(rows, questions, layout, plan.seed, folds, idle)
+    rule, seen = on_scores(scores, sweeps)
+    return Encoder((estimates, view), rule), seen
 
 
 def _fit_network(
-    sweeps: Sweeps,
     layout: Layout | None,
-    stages: tuple[Stage, ...],
-    rows: Sample,
-    expected: list[np.ndarray],
     steering: Sample,
     held_out: np.ndarray,
+    sweeps: Sweeps,
+    rows: Sample,
+    view: View | None,
+    expected: list[np.ndarray],
 ) -> Rule:
-    """`rows` and `expected` are from `_fit_stages`."""
     plan, estimated = sweeps.plan, bool(expected)
     options = plan.method_options(**(plan.entry.on_estimates or {}) if estimated else {})
     reads = None if estimated else layout
-    if reads and stages:
+    if reads and view:
         reads = Layout(reads.levels + (0,) * rows.group_count) if plan.read_group else reads
-        steering = replace(steering, x=stages[-1].apply(steering))
+        steering = replace(steering, x=view.apply(steering))
     method = plan.entry.build(**options, layout=reads)
-    train = _batch(plan, rows, bool(stages), expected)
+    train = _batch(plan, rows, bool(view), expected)
     # A few scores cannot be overfitted, so on estimates the last epoch is best.
-    validation = None if estimated or not steering.complete.any() else _batch(plan, steering, bool(stages))
+    validation = None if estimated or not steering.complete.any() else _batch(plan, steering, bool(view))
     schedule = plan.entry.schedule(len(train.x), plan.epochs, estimated)
     count = plan.size // plan.repeats
     multipliers: Any = plan.multipliers

@@ -1,7 +1,9 @@
 """The sweeps of one fit, and the folder of their checkpoints."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +23,16 @@ AFRESH = Kind("stage-afresh", "An earlier fairjax trained the {stage} in another
 
 @dataclass(frozen=True)
 class Sweeps:
-    """Runs the pilot sweep and the real one. `folder` has their checkpoints, `dated` if an earlier version left it."""
+    """Runs the pilot sweep and the real one. `folder` has their checkpoints, `dated` if an earlier version left it.
+
+    `beside` is called before each, to start other work: training leaves more of the cores idle than boosting does.
+    """
 
     plan: Plan
     progress: bool = False
     folder: Path | None = None
     dated: bool = False
+    beside: Callable[[], object] = field(default=lambda: None, kw_only=True)
 
     @classmethod
     def open(cls, plan: Plan, parts: tuple[Sample, ...], progress: bool, folder: Path | None, resume: bool) -> "Sweeps":
@@ -48,6 +54,7 @@ class Sweeps:
     def run(
         self, stage: str, method: Method, batch: Batch, multipliers: Any, schedule: Schedule, **options: Any
     ) -> Curve:
+        self.beside()
         file = self.folder and self.folder / stage
 
         def train() -> Curve:
@@ -73,6 +80,27 @@ class Sweeps:
         Alerts().tell([AFRESH(stage=stage)])
         _clear(file)
         return train()
+
+
+class Rehearsed(Exception):
+    """The first sweep of a rehearsal has compiled."""
+
+
+class Rehearsal(Sweeps):
+    """Ends a fit after one epoch."""
+
+    def run(
+        self, stage: str, method: Method, batch: Batch, multipliers: Any, schedule: Schedule, **options: Any
+    ) -> Curve:
+        super().run(stage, method, batch, multipliers, schedule, callback=lambda *_: True, **options)
+        raise Rehearsed
+
+
+def rehearse(plan: Plan, fit: Callable[[Sweeps], object]) -> None:
+    """Take `fit` through the first epoch of its first sweep, so that its program is ready for rows of those shapes."""
+    if jax.process_count() == 1:  # or every host would have to
+        with suppress(Rehearsed):
+            fit(Rehearsal(plan))
 
 
 def _clear(*files: Path) -> None:

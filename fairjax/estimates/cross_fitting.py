@@ -74,9 +74,18 @@ class Effort(NamedTuple):
 
 
 def fit_estimates(
-    rows: Sample, questions: list[Question], layout: Layout, seed: int, folds: int = FOLDS
+    rows: Sample,
+    questions: list[Question],
+    layout: Layout,
+    seed: int,
+    folds: int = FOLDS,
+    idle: Callable[[], None] = lambda: None,
 ) -> tuple[Estimates, np.ndarray]:
-    """The stage, and every row's scores from models that saw neither the row nor its person."""
+    """The stage, and every row's scores from models that saw neither the row nor its person.
+
+    `idle` is called if other interpreters grow the trees, and so leave this one free, unless the table is so large that
+    memory matters more.
+    """
     x, width = np.asarray(rows.x, np.float32), sum(question.width for question in questions)
     person = np.arange(len(x)) if rows.persons is None else np.unique(rows.persons, return_inverse=True)[1]
     place = np.random.default_rng(seed).permutation(person.max() + 1)[person]
@@ -102,6 +111,8 @@ def fit_estimates(
     # A linear model that has not quite converged is good enough.
     with warnings.catch_warnings(action="ignore"), elsewhere(boost, slow) as grow, workers(MOST_THREADS) as pool:
         results = pool.map(one, product(questions, range(folds)))
+        if grow is not boost and len(x) <= MOST_ROWS:
+            idle()
         for question in questions:
             fitted, answers = zip(*(next(results) for _ in range(folds)), strict=True)
             both, start = np.concatenate(answers, axis=1), len(estimates.folds)

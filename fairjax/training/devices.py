@@ -37,9 +37,14 @@ class Grid(NamedTuple):
 
     @property
     def places(self) -> np.ndarray:
-        """Each place's position in `order`. Points are dealt out in turn, so every device gets slow and quick ones."""
-        dealt = np.arange(self.mesh.size * self.chunks * self.width).reshape(self.chunks, self.width, self.mesh.size)
-        return dealt.transpose(2, 0, 1).reshape(-1, self.width)
+        """Each place's position in `order`. Points are dealt out in turn, so every device gets slow and quick ones.
+
+        A chunk takes as long however few points it has, so devices of one chunk get none if others have room.
+        """
+        busy = self.mesh.size if self.chunks > 1 else -(-self.points // self.width)
+        dealt, spare = np.split(np.arange(self.mesh.size * self.chunks * self.width), [busy * self.chunks * self.width])
+        dealt = dealt.reshape(self.chunks, self.width, busy).transpose(2, 0, 1)
+        return np.append(dealt, spare).reshape(-1, self.width)
 
     def packed(self, running: np.ndarray) -> "Grid":
         """The same shape, with the running points in each device's first chunks, so that the others are skipped."""

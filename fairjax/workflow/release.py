@@ -73,9 +73,10 @@ def release(
     alerts.tell((*notes_on(table, (*data.coding.used, *data.left_out)), *notes, *left_out))
     found = table_notes(data, distinct_people=distinct_people) if guard else group_columns(data.coding, data.train)
     if whole:
-        with meanwhile(lambda: raw_attack(data, plan)) as attacked:
+        with meanwhile(lambda: raw_attack(data, plan)) as attack:
+            attack()
             run = as_whole_table(data, plan, origin, alerts, table, whole, kept, found, progress=progress)
-        run = replace(run, raw=attacked.result())
+        run = replace(run, raw=attack().result())
     else:
         alerts.tell(COPIES_IN_COUNT() if note.kind.voids else note for note in found)
         run = _as_levels(data, plan, origin, alerts, kept, progress)
@@ -127,9 +128,9 @@ def _splits(table: Rows, task: Task, plan: Plan) -> Splits:
 
 
 def _as_levels(data: Splits, plan: Plan, origin: Origin, alerts: Alerts, kept: pd.DataFrame, progress: bool) -> Run:
-    with meanwhile(lambda: raw_attack(data, plan)) as attacked:
-        encoder, inputs = fit_counted(plan, data.layout, data.train, progress=progress)
-    raw, grouped = attacked.result(), data.train.grouped
+    with meanwhile(lambda: raw_attack(data, plan)) as attack:
+        encoder, inputs = fit_counted(plan, data.layout, data.train, progress=progress, beside=attack)
+    raw, grouped = attack().result(), data.train.grouped
     if raw and data.train.outcomes and encoder.stages and isinstance(view := encoder.stages[-1], View):
         # The cross-fitted estimates are a model of the raw columns for every row.
         scores = Scores(

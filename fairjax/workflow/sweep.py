@@ -60,10 +60,12 @@ def sweep(
         alerts.tell(table_notes(data, distinct_people=distinct_people))
     elif data.coding:  # what the statement says of the group depends on this one
         alerts.tell(group_columns(data.coding, data.train))
-    with meanwhile(lambda: _raw_attack(data, plan)) as attacked:
+    with meanwhile(lambda: _raw_attack(data, plan)) as attack:
         schema = data.coding.schema if data.coding else None
-        encoder, seen = fit(plan, data.layout, data.train, data.validation, counts, schema=schema, **running)
-    return _judge(data, plan, origin, alerts, encoder, seen, attacked.result()) if proceed() else None
+        encoder, seen = fit(
+            plan, data.layout, data.train, data.validation, counts, schema=schema, beside=attack, **running
+        )
+    return _judge(data, plan, origin, alerts, encoder, seen, attack().result()) if proceed() else None
 
 
 def held_out_counts(data: Splits, criterion: str) -> tuple[np.ndarray, list[str | None]]:

@@ -4,8 +4,11 @@ import os
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+
+from fairjax.training.devices import Grid
 
 SCRIPT = """
 import sys
@@ -55,3 +58,12 @@ def test_any_number_of_devices_and_hosts_gives_the_same_curve(tmp_path):
     np.testing.assert_allclose(results[1:, :-1], results[[0, 0, 0], :-1], atol=1e-5)
     assert (tmp_path / "first.checkpoint").exists()
     assert not (tmp_path / "second.checkpoint").exists()
+
+
+def test_a_pilot_with_room_to_spare_leaves_whole_devices_idle():
+    def running(points, chunks):
+        grid = Grid(SimpleNamespace(size=2), tuple(range(points)), chunks, 8 // chunks)
+        assert sorted(grid.places.ravel()) == list(range(16))
+        return (grid.places < points).reshape(2, -1).sum(axis=1).tolist()
+
+    assert (running(6, 1), running(10, 1), running(6, 2)) == ([6, 0], [5, 5], [3, 3])
