@@ -79,7 +79,7 @@ def read_amount(text: str, unit: str, commas: tuple[bool, ...]) -> float | None:
 def _scale(shape: str, unit: str, commas: tuple[bool, ...]) -> float | None:
     """What the digits of such a value, taken as one whole number, are divided by."""
     digits, found = _NOT_DIGITS.sub("", shape), read_numbers(pa.array([shape]))
-    values = {repr(found[comma].item()) for comma in commas}
+    values = {repr(found[:2][comma].item()) for comma in commas}
     if found.unit != unit or len(values) > 1 or not 0 < len(digits) <= 15 or re.search(r"[\d.][eE]", shape):
         return None
     scales = (sign * 10.0**places for places in range(len(digits) + 1) for sign in (1, -1))
