@@ -47,8 +47,9 @@ class FastPath:
         self._takes_single = bool(self._rounded.all()) and not (self._cut or self._told_missing)
         self._units = {name: style["unit"] for name, style in self._styles.items() if style.get("unit")}
         self._only_bare = all(f.kind == "number" and f.column not in self._units for f in self._numeric)
-        marks = {style.get("second") for style in self._styles.values() if style["kind"] == "number"} - {None}
-        self._decimal_commas = tuple(marks) if len(marks) == 1 else (False, True)  # the readings that text may have
+        marks = {style.get("second") for style in self._styles.values() if style["kind"] == "number"}
+        # Unless every column had the same decimal mark, text must mean the same with either.
+        self._decimal_commas = tuple(marks) if marks in ({False}, {True}) else (False, True)
         self._flags = {at + 1: i for i, at in enumerate(numbers) if _is_flagged(features, at)}
         self._categories = {
             at: (feature.column, self._codes(feature.levels))
