@@ -74,7 +74,12 @@ PIECES = {
         },
     ),
     "sums": Piece(
-        "optarl", {"products.sum_down": lambda v: v.sum(axis=0), "products.sum_rows": lambda v: v.sum(axis=-1)}
+        "optarl",
+        {
+            "products.sum_down": lambda v: v.sum(axis=0),
+            "products.sum_rows": lambda v: v.sum(axis=-1),
+            "products.prelu": lambda h, slope: jnp.where(h >= 0, h, slope * h),
+        },
     ),
     "layouts": Piece("cfb", {"products.pinned": lambda array: array, "products.stored": lambda array: array}),
     "convolution": Piece("images", {"convolution._gather": convolution._native}),

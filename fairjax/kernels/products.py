@@ -38,6 +38,11 @@ def sum_of_others(values: Array) -> Array:
     return dot(1 - jnp.eye(len(values), dtype=values.dtype), values)
 
 
+def prelu(h: Float[Array, "m n"], slope: Float[Array, ""]) -> Float[Array, "m n"]:
+    """`h` where it is positive, and `slope` times `h` elsewhere. The slope's gradient is a `sum_rows`."""
+    return _prelu(h, slope)
+
+
 def without_lone_axis(rows: Array) -> Array:
     """(n, 1) as (n,). A CPU reduces very slowly when the last axis has length one."""
     return rows[:, 0] if rows.shape[1:] == (1,) else rows
@@ -102,6 +107,12 @@ def _cross_backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]
     return mixed(g, saved[1]), mixed(g.T, saved[0])
 
 
+def _prelu_backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    h, slope = saved
+    return jnp.where(h >= 0, g, slope * g), sum_rows(jnp.minimum(h, 0) * g).sum()
+
+
+_prelu = with_gradient(lambda h, slope: (jnp.where(h >= 0, h, slope * h), (h, slope)), _prelu_backward)
 _mix = with_gradient(lambda matrix, rows: (mixed(matrix, rows), (matrix, rows)), _mix_backward)
 _affine = with_gradient(
     lambda matrix, bias, rows: (mixed(matrix, rows) + bias[:, None], (matrix, rows)), _affine_backward

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from fairjax.kernels.products import affine, pinned
+from fairjax.kernels.products import affine, pinned, prelu
 from fairjax.kernels.relu_block import relu_block, training_relu_block
 from fairjax.networks.batch_norm import NormalizedProduct
 
@@ -59,4 +59,4 @@ class PReLU(nn.Module):
     @nn.compact
     def __call__(self, h: Array) -> Array:
         slope = self.param("negative_slope", nn.initializers.constant(0.25, jnp.float32), ())
-        return jnp.where(h >= 0, h, slope * h)
+        return prelu(h, slope)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fairjax import Layout
+from fairjax.kernels.products import prelu
 from fairjax.networks.dense import MLP
 from fairjax.networks.tabular import Indicators, TableEncoder, codes_as_numbers
 
@@ -62,3 +63,12 @@ def test_an_output_that_the_gradient_does_not_reach_does_no_harm():
     gradient, output = jax.grad(lambda x: (x.sum(), network.apply(params, x, train=True)), has_aux=True)(x)
     np.testing.assert_array_equal(gradient, 1)
     np.testing.assert_array_equal(output, 301)
+
+
+def test_the_prelu_and_its_gradients_equal_the_textbook_form():
+    h = np.random.default_rng(0).normal(size=(7, 50)).astype(np.float32)
+    found, expected = (
+        jax.value_and_grad(lambda *a, form=form: jnp.sin(form(*a)).sum(), (0, 1))(h, np.float32(0.25))
+        for form in (prelu, jax.nn.leaky_relu)
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-5), found, expected)
