@@ -45,6 +45,12 @@ def share_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, usable_cores())
 
 
+def return_freed_memory() -> None:
+    """Compiling leaves a few hundred MB free but scattered, on top of which later work would allocate its own."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def use_all_cores() -> None:
     """One CPU device for each core that this process may use, unless the user has chosen a number."""
     if "JAX_NUM_CPU_DEVICES" in os.environ or "host_platform_device_count" in os.environ.get("XLA_FLAGS", ""):

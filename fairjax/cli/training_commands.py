@@ -15,6 +15,7 @@ import jax
 from fairjax import report
 from fairjax.cli.options import given, read_options
 from fairjax.cli.printing import tell
+from fairjax.cli.process import return_freed_memory
 from fairjax.cli.summary import print_files, print_run
 from fairjax.columns.preparing import Splits
 from fairjax.columns.roles import Task
@@ -165,6 +166,7 @@ def _labels_as_features(table: Table, used: Collection[str]) -> Iterator[Note]:
 def _writes_results(arguments: Namespace, points: int) -> bool:
     """Every process has the whole curve now. The others leave, so that none times out waiting for the first."""
     first = jax.process_index() == 0
+    return_freed_memory()
     if arguments.distributed:
         jax.distributed.shutdown()
     if first and (arguments.verbose or sys.stderr.isatty()):
