@@ -36,18 +36,21 @@ def check_floors(plan: Plan, held_out: Sample, strata: np.ndarray, scope: Scope)
         check_floor(plan, rows.counts(plan.criterion)[strata], replace(part, strata=names))
 
 
-def check_estimable(plan: Plan, rows: Sample, scope: Scope, delta: float = estimates.DELTA) -> None:
-    """Refuse a budget that the limits on these rows would miss even if all the groups were estimated to be alike."""
+def check_estimable(plan: Plan, rows: Sample, scope: Scope, delta: float | None = None) -> None:
+    """Refuse a budget that the limits would miss even if all the groups were estimated to be alike.
+
+    With a `delta` they are limits for new people, and otherwise for these rows.
+    """
     ledger = Ledger.of(rows, plan.criterion)
-    errors, sizes = ledger.errors, np.abs(ledger.table)
-    gap, ratio = estimates.limits(sizes * level_shares(2, plan.select), errors, delta)
+    errors, sizes = ledger.errors if delta else ledger.own_errors, np.abs(ledger.table)
+    gap, ratio = estimates.limits(sizes * level_shares(2, plan.select), errors, delta or estimates.DELTA)
     if not plan.budget.met_by(gap, ratio):
         stratum, group = np.unravel_index(np.diagonal(errors, axis1=1, axis2=2).argmax(), errors.shape[:2])
         among = f" with {name}" if (name := scope.strata[stratum]) else ""
         raise BudgetError(
             f"cannot meet the budget of {plan.budget}: the probabilities of {quote(scope.groups[group])}{among} tell "
-            f"as much as {estimates.effective_sizes(errors)[stratum, group]:,} people of known group would. That "
-            f"allows a gap of {round_up(gap):g} and a ratio of {round_down(ratio):g} at best. "
+            f"as much as {estimates.effective_sizes(ledger.errors)[stratum, group]:,} people of known group would. "
+            f"That allows a gap of {round_up(gap):g} and a ratio of {round_down(ratio):g} at best. "
             f"Ease the budget. {SHARPER}"
         )
 

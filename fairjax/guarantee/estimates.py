@@ -55,6 +55,12 @@ class Moments(NamedTuple):
         unknown = UNKNOWN * ((sizes <= 0) & used)
         return each @ self.squares @ each.swapaxes(1, 2) + unknown[:, :, None] * np.eye(len(self.gram))
 
+    def sampling_errors(self, table: np.ndarray) -> np.ndarray:
+        """The part of K that known groups would have too, since the rows are a sample. For labels it is all of K."""
+        sizes, squares = table.sum(axis=2), self.squares.sum(axis=2) @ self.unmixing.T
+        own = np.divide(squares.clip(0), sizes**2, out=np.zeros_like(sizes), where=sizes > 0)
+        return own[:, :, None] * np.eye(len(self.gram))
+
 
 def limits(table: np.ndarray, errors: np.ndarray, delta: float) -> tuple[float, float]:
     """An upper limit on the gap and a lower limit on the ratio, each of which fails with probability `delta`.

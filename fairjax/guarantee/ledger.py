@@ -104,9 +104,15 @@ class Ledger:
 
     @property
     def errors(self) -> np.ndarray:
-        """For probabilities, the K of `guarantee.estimates`."""
+        """For probabilities, the K of `guarantee.estimates` for the people of whom these rows are a sample."""
         assert self.moments is not None
         return self.moments.errors(self.table)
+
+    @property
+    def own_errors(self) -> np.ndarray:
+        """K for these very rows, of which only the groups are unknown."""
+        assert self.moments is not None
+        return self.errors - self.moments.sampling_errors(self.table)
 
     @property
     def covered(self) -> np.ndarray:

@@ -127,7 +127,7 @@ class Statement:
         if not ledger.rows.any():
             gap, ratio, failure = 1.0, math.nan, NOT_COUNTED
         elif scope.estimated:
-            gap, ratio = estimates.limits(ledger.table, ledger.errors, estimates.DELTA)
+            gap, ratio = estimates.limits(ledger.table, ledger.own_errors, estimates.DELTA)
         confidence = 1 - estimates.DELTA if scope.estimated else math.nan
         return cls(scope, COUNTED, gap, ratio, confidence, failure, ledger, lone)
 

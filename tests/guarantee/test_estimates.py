@@ -18,11 +18,15 @@ PRIOR, RATES = np.array([0.6, 0.25, 0.15]), np.array([0.4, 0.36, 0.3])
 SCOPE = Scope(("a", "b", "c"), estimated=True)
 
 
-def drawn(seed, n=4000, rates=RATES):
+def true_groups(seed, n=4000):
+    return np.random.default_rng(seed).choice(3, n, p=PRIOR)
+
+
+def drawn(seed, n=4000, rates=RATES, sharpness=1.5):
     """Rows with calibrated probabilities, and a decision that depends on the true group alone."""
     rng = np.random.default_rng(seed)
     groups = rng.choice(3, n, p=PRIOR)
-    chances = softmax(1.5 * (1.5 * np.eye(3)[groups] + rng.normal(size=(n, 3))) + np.log(PRIOR), axis=1)
+    chances = softmax(sharpness * (sharpness * np.eye(3)[groups] + rng.normal(size=(n, 3))) + np.log(PRIOR), axis=1)
     rows = Sample(np.empty((n, 0)), chances.argmax(axis=1), 3, probabilities=chances)
     return rows, LevelOutput((rng.random(n) < rates[groups]).astype(int)[:, None], 2)
 
@@ -51,30 +55,49 @@ def test_the_estimate_is_least_squares_and_its_error_is_the_sandwich():
     np.testing.assert_allclose(np.diag(ledger.errors[0]) * decided.var(), np.diag(sandwich), rtol=0.1)
 
 
+@pytest.mark.parametrize("sharpness", [1.5, 3.0])
 @pytest.mark.parametrize("shape", ["plain", "weights", "strata", "persons"])
-def test_the_limits_hold_the_truth_and_the_estimates_alone_do_not(shape):
+def test_the_limits_hold_the_truth_and_the_estimates_alone_do_not(shape, sharpness):
     found = []
     for seed in range(200):
-        (rows, levels), rng = drawn(seed), np.random.default_rng([seed, 1])
+        (rows, levels), groups = drawn(seed, sharpness=sharpness), true_groups(seed)
+        rng = np.random.default_rng([seed, 1])
         if shape == "weights":
             rows = replace(rows, weights=rng.exponential(size=len(rows)))
         elif shape == "strata":
             rows = replace(rows, given=Outcome.of_codes(rng.integers(-1, 1, len(rows)), 1))
         elif shape == "persons":
             persons = np.arange(1000).repeat(4)
-            rows, levels = replace(rows.take(persons), persons=persons), levels.take(persons)
+            rows, levels, groups = replace(rows.take(persons), persons=persons), levels.take(persons), groups[persons]
         said = Statement.count(SCOPE, levels, rows)
-        found.append(
-            (said.gap >= 0.1, said.ratio <= 0.75, said.seen[1] <= 0.75, said.estimate["weighted_ratio"] <= 0.75)
-        )
-    gap, ratio, regression, weighted = np.mean(found, axis=0)
-    assert min(gap, ratio) >= 0.92
+        true = Statement.count(Scope(SCOPE.groups), levels, replace(rows, groups=groups, probabilities=None))
+        gap, ratio = estimates.limits(said.ledger.table, said.ledger.errors, 0.05)
+        held = said.gap >= true.gap, said.ratio <= true.ratio, gap >= 0.1, ratio <= 0.75
+        found.append((*held, said.seen[1] <= true.ratio, said.estimate["weighted_ratio"] <= true.ratio))
+    *held, regression, weighted = np.mean(found, axis=0)
+    assert min(held) >= 0.92
     assert weighted < regression < 0.8
 
 
-def test_the_limit_is_not_needlessly_wide():
-    ratios = [Statement.count(SCOPE, *drawn(seed)[::-1]).ratio for seed in range(200)]
-    assert np.mean(np.greater(ratios, 0.75)) >= 0.01
+def test_the_limits_are_not_needlessly_wide():
+    missed = []
+    for seed in range(200):
+        (rows, levels), groups = drawn(seed, sharpness=3.0), true_groups(seed)
+        said, rates = (
+            Statement.count(SCOPE, levels, rows),
+            np.bincount(groups, levels.values[:, 0]) / np.bincount(groups),
+        )
+        for_new_people = estimates.limits(said.ledger.table, said.ledger.errors, 0.05)[1]
+        missed.append((said.ratio > rates.min() / rates.max(), for_new_people > 0.75))
+    assert np.mean(missed, axis=0).min() >= 0.01
+
+
+def test_probabilities_that_leave_no_doubt_give_the_count():
+    (rows, levels), groups = drawn(0), true_groups(0)
+    rows = replace(rows, groups=groups, weights=np.random.default_rng(0).exponential(size=len(rows)))
+    counted = Statement.count(Scope(SCOPE.groups), levels, replace(rows, probabilities=None))
+    said = Statement.count(SCOPE, levels, replace(rows, probabilities=np.eye(3)[groups]))
+    assert (said.gap, said.ratio) == pytest.approx((counted.gap, counted.ratio), abs=1e-6)
 
 
 @given(st.integers(0, 10**6), st.floats(0.05, 0.95))

@@ -204,7 +204,7 @@ def _with_weights(rule: Rule, weights: np.ndarray, **kept: np.ndarray) -> Rule:
 
 
 def _counter(rows: Sample, bands: Bands, start: dict[str, Any], criterion: str) -> Counter:
-    errors = None if rows.probabilities is None else Ledger.of(rows, criterion).errors
+    errors = None if rows.probabilities is None else Ledger.of(rows, criterion).own_errors
     return Counter.of(bands, start, rows.x, rows.weights, Members.of(rows, criterion), errors)
 
 
