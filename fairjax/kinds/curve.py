@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,6 @@ class CurveRun(Run):
 
     template = "curve.html.jinja"
     owners_files = ("report.html", "curve.csv", "curve.png", "model.fairjax")
-    sections: ClassVar[dict[str, str]] = {}  # its own templates, by their place in the page: `first` or `last`
 
     @classmethod
     def fit(cls, basis: Basis) -> tuple[Encoder, Batch]:
@@ -215,7 +214,7 @@ class LevelsRun(CurveRun):
 class ScorecardRun(CurveRun):
     """Levels from a sum of points."""
 
-    sections: ClassVar = {"last": "card.html.jinja"}
+    template = "card.html.jinja"
 
     @classmethod
     def fit_rows(cls, sweeps: Sweeps, basis: Basis, rows: Sample) -> tuple[Encoder, Batch]:

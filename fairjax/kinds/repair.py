@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from fairjax.sample import Sample
 class RepairRun(LevelsRun):
     """Levels that rise with the score, corrected for the group or an estimate of it."""
 
-    sections: ClassVar = {"first": "alternatives.html.jinja"}
+    template = "repair.html.jinja"
 
     @classmethod
     def fit_rows(cls, sweeps: Sweeps, basis: Basis, rows: Sample) -> tuple[Encoder, Batch]:

@@ -93,7 +93,7 @@ def test_the_report_sets_the_score_beside_the_repair(people, repaired):
         assert f"+{(moves > 0).sum()} −{(moves < 0).sum()}" in page
     model = fairjax.load(folder)._model
     each = model.encoder.rule.apply(model.encoder.inputs(model.rows_of(frame, "t")))[0]
-    assert page.count(">Point ") == 2 * len(np.unique(each, axis=0)) < 2 * len(each)
+    assert page.count(">Point ") == len(np.unique(each, axis=0)) < len(each)
 
 
 def report(folder):

@@ -1,8 +1,5 @@
 """The page's tables that set the user's score beside its repairs."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from fairjax.encoders.repair.alternatives import Alternative
@@ -10,54 +7,48 @@ from fairjax.kinds.repair import RepairRun
 from fairjax.output.report.layout import Cell, PageTable, Row
 from fairjax.output.report.words import figure, lower_bound, percent
 
+MEASURES = {"accuracy": "Accuracy", "mean_outcome": "Mean outcome of the selected"}
+BUDGET = {True: "within budget", False: "over budget", None: ""}
+
+
+def by_group(run: RepairRun, found: Alternative) -> PageTable:
+    """Each named attribute's groups before and after one repair, and their people who gain and lose by it."""
+    rows = []
+    for attribute, (_, names) in list(run.attributes.items())[: max(len(run.attributes) - 1, 1)]:
+        for name, group in zip(names, found.groups[attribute].to_dict("records"), strict=True):
+            rates = percent(group["rate_before"]), percent(group["rate_after"])
+            texts = f"{group['count']:,}", *rates, f"+{group['gain']:,} −{group['lose']:,}"
+            rows.append(Row(Cell(name), [*map(Cell, texts)]))
+        ratios = "", *map(lower_bound, found.ratios[attribute]), ""
+        rows.append(Row(Cell(_ratio_name(run, attribute)), [*map(Cell, ratios)], strong=True))
+    return PageTable("Group", ["Rows", "Selected by your score", "By the repair", "Who gain and lose"], rows)
+
 
 def overview(run: RepairRun) -> PageTable:
-    """What each point does to usefulness and to the ratios."""
-    measures = {"accuracy": "Accuracy", "mean_outcome": "Mean outcome of the selected"}
-    shown = [name for name in measures if not np.isnan(getattr(run.alternatives[0], name)[1])]
-    rows = [
-        _row(
-            found,
-            [
-                Cell(percent(found.volume), f"level {found.cut} and up" if found.point.levels > 2 else ""),
-                *(_beside(getattr(found, name), figure) for name in shown),
-                *(_beside(pair, lower_bound) for pair in found.ratios.values()),
-                Cell(percent(sum(found.moved) / len(run.rows))),
-                Cell(figure(found.shift)),
-            ],
-        )
-        for found in run.alternatives
-    ]
-    ratios = [f"Ratio for {name}" for name in run.attributes] if len(run.attributes) > 1 else ["Ratio"]
-    return PageTable(
-        "", ["Selected", *(measures[name] for name in shown), *ratios, "Decisions that change", "Largest shift"], rows
-    )
+    """What each repair does to usefulness and to the ratios, under the score's own figures at that volume."""
+    shown = [name for name in MEASURES if not np.isnan(getattr(run.alternatives[0], name)[1])]
+
+    def figures(found: Alternative, side: int) -> list[Cell]:
+        useful = (figure(getattr(found, name)[side]) for name in shown)
+        return [*map(Cell, (*useful, *(lower_bound(pair[side]) for pair in found.ratios.values())))]
+
+    rows, above = [], None
+    for found in run.alternatives:
+        if (volume := Cell(percent(found.volume))) != above:
+            rows.append(Row(Cell("Your score"), [above := volume, *figures(found, 0), Cell(""), Cell("")]))
+        volume = volume._replace(note=f"level {found.cut} and up" if found.point.levels > 2 else "")
+        changes = Cell(percent(sum(found.moved) / len(run.rows))), Cell(figure(found.shift))
+        rows.append(Row(_head(found), [volume, *figures(found, 1), *changes], strong=found.point.chosen))
+    ratios = (_ratio_name(run, name) for name in run.attributes)
+    columns = ["Selected", *(MEASURES[name] for name in shown), *ratios, "Decisions that change", "Largest shift"]
+    return PageTable("", columns, rows)
 
 
-def by_group(run: RepairRun) -> list[PageTable]:
-    """For each attribute, each group's rate at each point, and its people who gain and lose."""
-    return [
-        PageTable(
-            "People who gain and lose; share selected",
-            names,
-            [_row(found, [*map(_moved, found.groups[name].to_dict("records"))]) for found in run.alternatives],
-        )
-        for name, (_, names) in list(run.attributes.items())[: max(len(run.attributes) - 1, 1)]
-    ]
+def _ratio_name(run: RepairRun, attribute: str) -> str:
+    return f"Ratio for {attribute}" if len(run.attributes) > 1 else "Ratio"
 
 
-def _row(found: Alternative, cells: list[Cell]) -> Row:
-    point = found.point
-    notes = {True: "within the budget", False: "over the budget", None: ""}
-    note = "chosen" if point.chosen else notes[point.statement.budget_met]
+def _head(found: Alternative) -> Cell:
+    note = "chosen" if found.point.chosen else BUDGET[found.point.statement.budget_met]
     equal = f"equal to {', '.join(map(str, found.equal))}" if found.equal else ""
-    return Row(Cell(f"Point {point.point}", "; ".join(filter(None, (note, equal)))), cells, strong=point.chosen)
-
-
-def _beside(pair: tuple[float, float], shown: Callable[[float], str]) -> Cell:
-    return Cell(shown(pair[1]), f"your score {shown(pair[0])}")
-
-
-def _moved(group: dict[Any, Any]) -> Cell:
-    rates = f"{percent(group['rate_before'])} → {percent(group['rate_after'])}"
-    return Cell(f"+{group['gain']:,} −{group['lose']:,}", rates)
+    return Cell(f"Point {found.point.point}", "; ".join(filter(None, (note, equal))))
