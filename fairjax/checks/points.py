@@ -45,17 +45,14 @@ _RELEASED_BEFORE = (
     "{source} holds rows of the table that this model was made to release. The model has seen their targets, so their "
     "levels here leak the targets and may differ from the first release."
 )
-RELEASED_BEFORE = Kind(
-    "released-before",
-    _RELEASED_BEFORE + " Hand over that release, and transform only the new people.",
-    _RELEASED_BEFORE,
-    outcome="refuse",
-)
-SEEN_PROBABILITIES = Kind.for_all(
-    "seen-probabilities",
+_ONLY_THE_NEW = " Hand over that release, and transform only the new people."
+RELEASED_BEFORE = Kind("released-before", _RELEASED_BEFORE + _ONLY_THE_NEW, _RELEASED_BEFORE, outcome="refuse")
+_SEEN_PROBABILITIES = (
     "{source} holds rows whose probabilities this model has seen, so their levels may differ from the first release's "
-    "and the estimate here is too favourable. For those rows, hand over that release.",
-    grave=True,
+    "and an estimate of their gap is too favourable."
+)
+SEEN_PROBABILITIES = Kind(
+    "seen-probabilities", _SEEN_PROBABILITIES + _ONLY_THE_NEW, _SEEN_PROBABILITIES, outcome="refuse", voids=True
 )
 _KEPT_GROUP = "The release holds the sensitive column {columns} itself, so it is for an auditor only."
 KEPT_GROUP = Kind("kept-group", _KEPT_GROUP + " Take it out of {option.keep}.", _KEPT_GROUP, outcome="refuse")

@@ -42,6 +42,11 @@ class Refutation(NamedTuple):
         return counted_ratio(compared_table(self.output, self.rows, self.scope.criterion))
 
     @property
+    def ratio_limit(self) -> float:
+        """For probabilities, the lower confidence limit on the `ratio`."""
+        return estimates.limits(*self.estimated(), estimates.DELTA)[1]
+
+    @property
     def empty(self) -> list[str]:
         """The groups that have no row in some stratum. Probabilities leave none without."""
         return [

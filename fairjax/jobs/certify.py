@@ -94,7 +94,8 @@ def _bound(model: Model, saved: Statement, output: Output, rows: Sample) -> tupl
     below = False
     if (asked := saved.scope.budget.min_ratio) and ratio is not None and not empty:
         side = "below" if (below := round(ratio, 9) < asked) else "within"
-        own = f"The ratio of selection rates is {round_down(ratio):.3f}, {side} the budget of {asked:g}."
+        own = f"The ratio of selection rates is {round_down(ratio):.3f}, {side} the budget of {asked:g}"
+        own += f", and its confidence limit is {round_down(checked.ratio_limit):.3f}." if saved.scope.estimated else "."
         verdict = f"{own} {verdict}" if below and holds is not False else f"{verdict} {own}"
     if each := checked.by_attribute:
         verdict += " These figures are for one attribute at a time. Between the intersections the gap here is "

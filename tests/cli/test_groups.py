@@ -94,7 +94,7 @@ def test_a_count_meets_the_budget_in_each_attribute():
     assert said["measured"]["auc"] > 0.62
 
 
-def test_a_repair_from_probabilities_meets_the_ratio_in_the_true_groups(cli, files):
+def test_a_repair_from_probabilities_meets_the_ratio_in_the_true_groups(cli, refused, files):
     repair = "--score score --select 0.4 --min-ratio 0.8 --out"
     done = cli("release", files / "people.csv", ESTIMATED, repair, files / "repaired")
     frame, selected = pd.read_csv(files / "people.csv"), pd.read_csv(files / "repaired" / "release.csv").y0
@@ -106,6 +106,11 @@ def test_a_repair_from_probabilities_meets_the_ratio_in_the_true_groups(cli, fil
     for text in (said["statement"], done.out, page):
         assert "calibrated" in text
         assert "certified" not in text.lower()
+    again = "transform", files / "repaired", files / "people.csv", "--out", files / "again.csv"
+    assert "seen-probabilities" in refused(*again, status=3)
+    verdict = json.loads(cli("certify", files / "repaired", files / "later.csv", "--json").out)["verdict"]
+    estimate, limit = re.search(r"rates is (0\.\d+), .*? limit is (0\.\d+)", verdict).groups()
+    assert float(limit) < float(estimate) - 0.02
 
 
 def test_an_encoder_for_new_people_never_reads_the_probabilities(tmp_path):
