@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from fairjax.encoders.cells import sharing
 from fairjax.encoders.cells.embedding import Column, band_edges
 from fairjax.encoders.cells.means import Grid, Ranking
+from fairjax.encoders.cells.voids import DAY, special_rows, whole_days
 
 MEMBERS = 0.15  # how much of a cell's place in a ranking is its members' mean rank; the rest is its donor's rank
 # These are in deviations of the column.
@@ -79,11 +80,16 @@ def _labels(column: Column, cells: Cells) -> np.ndarray:
 
 def _amounts(column: Column, cells: Cells, floor: np.ndarray) -> tuple[np.ndarray, Grid]:
     """Ranked means, none below its cell's `floor`, and the values that they were rounded to."""
-    values, missing = column.values, np.isnan(column.values)
-    shown, hidden = np.full(len(cells.donors), np.nan), sharing.hidden(column, cells.persons, cells.min_cell)
-    if not len(known := np.flatnonzero((missing == hidden)[cells.donors])):
+    hidden = sharing.hidden(column, cells.persons, cells.min_cell)
+    special = special_rows(column, cells.persons, cells.min_cell)
+    as_it_is = (np.isnan(column.values) != hidden)[cells.donors]  # the cells that show no mean
+    if special.any():
+        as_it_is |= (special & sharing.shared(column.values, cells.persons, cells.min_cell))[cells.donors]
+    shown = np.where(as_it_is & ~hidden[cells.donors], column.values[cells.donors], np.nan)
+    if not len(known := np.flatnonzero(~as_it_is)):
         return shown, Grid()
-    ranking = Ranking(values, cells.weights, cells.persons, cells.min_cell)
+    column = column._replace(values=np.where(special, np.nan, column.values))
+    ranking, missing = Ranking(column.values, cells.weights, cells.persons, cells.min_cell), np.isnan(column.values)
     members = np.bincount(cells.of_row, np.nan_to_num(ranking.ranks)) / np.bincount(cells.of_row, ~missing).clip(1)
     donors = np.where(missing[cells.donors], members, ranking.ranks[cells.donors])
     place, sizes, floor = ((1 - MEMBERS) * donors + MEMBERS * members)[known], cells.sizes[known], floor[known]
@@ -103,6 +109,8 @@ def _amounts(column: Column, cells: Cells, floor: np.ndarray) -> tuple[np.ndarra
 def _grid(column: Column, cells: Cells, ranking: Ranking, means: np.ndarray, sizes: np.ndarray) -> Grid:
     """The column's shared values if they can stand for it, so that codes stay codes; or else its own precision."""
     plain, deviation = Grid.of(ranking.distinct), _deviation(ranking.values)
+    if column.date and plain.step < DAY:
+        plain = whole_days(column.values, cells.persons, cells.min_cell) or plain
     if not len(codes := np.unique(_known(column.values[sharing.shared(column.values, cells.persons, cells.min_cell)]))):
         return plain
     coded = plain._replace(codes=codes)

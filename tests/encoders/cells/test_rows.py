@@ -145,3 +145,27 @@ def test_a_value_is_spelt_as_most_people_spell_it_and_stray_text_among_numbers_s
         "Nurse",
         [True, False],
     )
+
+
+@pytest.mark.parametrize(("code", "rows_with_it"), [(-999, 65), (-9, 65), (9999, 65), (-999, 5)])
+def test_a_code_for_an_unknown_amount_is_never_averaged_with_the_amounts(code, rows_with_it):
+    amounts = np.random.default_rng(0).lognormal(4, 0.5, SIZE).round(1)[rows_with_it:]
+    (shown,) = released(np.append(np.full(rows_with_it, code), amounts))
+    assert (code in shown) == (rows_with_it >= 10)
+    assert amounts.min() <= shown[shown != code].min() < shown[shown != code].max() <= amounts.max()
+    assert shown[shown != code].mean() == pytest.approx(amounts.mean(), abs=0.01)
+
+
+def test_a_top_code_is_an_amount_and_counts_in_the_mean():
+    gains = np.append(np.random.default_rng(0).integers(100, 15_000, SIZE - 15), np.full(15, 99_999))
+    assert released(gains)[0].mean() == pytest.approx(gains.mean(), abs=1)
+
+
+def test_local_midnights_stay_midnights_though_the_clocks_change():
+    days = pd.to_timedelta(np.random.default_rng(0).integers(0, 900, SIZE), "D") + pd.Timestamp("2020-01-01")
+    raw = days.tz_localize("Europe/Berlin").as_unit("us").asi8.astype(float)
+    cells = rows.Cells(np.arange(SIZE) % 100, np.arange(100), np.ones(SIZE), None, 10)
+    (shown,) = rows.shown_values([Column(raw, True, True)], cells, np.random.default_rng(0))
+    local = pd.to_datetime(shown.astype(np.int64), unit="us", utc=True).tz_convert("Europe/Berlin")
+    assert (set(local.hour), local.nunique()) == ({0}, 100)
+    assert shown.mean() == pytest.approx(raw.mean(), abs=86_400e6 / 10)
