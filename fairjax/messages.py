@@ -4,7 +4,9 @@ A message names an option as `option.max_gap`. Each interface decides how that i
 """
 
 import difflib
+import inspect
 import math
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -116,7 +118,9 @@ class Finding:
 def warn(findings: Iterable[Finding]) -> None:
     """For the library, which writes nothing. A job gives its findings to its `Gate`."""
     for finding in findings:
-        warnings.warn(str(finding), FairjaxWarning, stacklevel=3)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        level = next((at for at, name in enumerate(modules, 1) if name.partition(".")[0] != "fairjax"), 1)
+        warnings.warn(str(finding), FairjaxWarning, stacklevel=level)  # so that it names the user's own line
 
 
 def quote(text: object, limit: int = 60) -> str:

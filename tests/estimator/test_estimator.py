@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import jax
 import joblib
@@ -80,8 +81,9 @@ def test_columns_are_found_by_name_or_else_by_position(fitted):
         fitted.transform(NEW.drop(columns="job"))
     with pytest.raises(InputError, match="duplicate id '1'"):
         fitted.transform(NEW[:2], [1, 1.0])
-    with pytest.warns(FairjaxWarning, match="'job' in 1 row, such as 'pilot'"):
+    with pytest.warns(FairjaxWarning, match="'job' in 1 row, such as 'pilot'") as warned:
         fitted.transform(NEW[:1].assign(job="pilot"))
+    assert "fairjax" not in Path(warned[0].filename).parent.name
 
 
 def test_pickle_and_joblib_keep_the_secret(fitted, tmp_path):
