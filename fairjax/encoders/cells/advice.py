@@ -40,12 +40,12 @@ def large_cells(cells: int, people: np.ndarray, population: Population, min_cell
 
 def _cause(cells: int, wanted: int, people: np.ndarray, population: Population, min_cell: int, budget: Budget) -> str:
     """Why there are fewer cells than are `wanted`, and each single change that was tried and gives more."""
+    if population.earlier is not None:  # no option splits the cells of an earlier release
+        return (
+            "The cause is that many people have left, or that the series began with few cells. For a recipient who "
+            f"has no earlier release, start anew with another {option.out}."
+        )
     if cell_count(people, population, min_cell, budget) >= wanted:
-        if population.earlier is not None:
-            return (
-                "The cause is that many people have left, or that the series began with few cells. For a recipient who "
-                f"has no earlier release, start anew with another {option.out}."
-            )
         return (
             "The cause is that a few people count for very much, by their weights or their number of rows. Cap the "
             "largest weights, take fewer rows of each person, or loosen the budget."
