@@ -15,6 +15,7 @@ from benchmarks.processes import record
 from benchmarks.results import Entry, Results
 from benchmarks.tables import markdown
 from benchmarks.tasks import CLASSIFIERS, GAP, RATIO, People
+from fairjax.encoders.levels.shift_cap import MAX_SHIFT
 
 SPECS = ("sex", "race=White", "age:40")
 WAYS: dict[str, tuple[str, dict[str, bool]]] = {
@@ -25,14 +26,15 @@ WAYS: dict[str, tuple[str, dict[str, bool]]] = {
 }
 DECISION, RANKING = 2, 6  # levels
 ROWS = 48_842  # all of Adult, and a sample of ACS
-# The dataset, the number of groups, how the probabilities are made, and the points of each curve.
+# The dataset, the number of groups, how the probabilities are made, and the cap on a shift.
 REPAIRS = {
-    "adult-2": ("adult", 2, "sound", 8),
-    "adult-4": ("adult", 4, "sound", 8),
-    "acs-2": ("acs", 2, "sound", 4),
-    "acs-4": ("acs", 4, "sound", 4),
-    "address": ("adult", 2, "address", 4),
-    "overconfident": ("adult", 2, "overconfident", 4),
+    "adult-2": ("adult", 2, "sound", MAX_SHIFT),
+    "uncapped": ("adult", 2, "sound", 1),
+    "adult-4": ("adult", 4, "sound", MAX_SHIFT),
+    "acs-2": ("acs", 2, "sound", MAX_SHIFT),
+    "acs-4": ("acs", 4, "sound", MAX_SHIFT),
+    "address": ("adult", 2, "address", MAX_SHIFT),
+    "overconfident": ("adult", 2, "overconfident", MAX_SHIFT),
 }
 
 
@@ -79,7 +81,7 @@ def sampled(name: str) -> tuple[Labelled, np.ndarray]:
     return rows, out_of_fold(rows, rows.target, 0)[:, 1]
 
 
-def repaired(name: str, size: int, case: str, points: int, draws: int) -> Entry:
+def repaired(name: str, size: int, case: str, max_shift: float, draws: int) -> Entry:
     """Means over the draws that were not refused, beside one repair that is fitted to the true groups."""
     rows, score = sampled(name)
     groups, names = proxies.merged(rows.groups, size), [f"p{group}" for group in range(size)]
@@ -88,7 +90,7 @@ def repaired(name: str, size: int, case: str, points: int, draws: int) -> Entry:
     def repair(columns: dict[str, np.ndarray], **protected: Any) -> Entry:
         asked = {"target": "outcome", "score": "score", "select": proxies.SELECTED, "min_ratio": RATIO}
         try:
-            found = fairjax.release_table(frame.assign(**columns), points=points, **asked, **protected)
+            found = fairjax.release_table(frame.assign(**columns), max_shift=max_shift, **asked, **protected)
         except fairjax.BudgetError:
             return {"ratio": np.nan, "accuracy": np.nan}
         selected = found.table["y0"].to_numpy()
@@ -124,17 +126,17 @@ def repairs_table(saved: Results) -> str:
         [
             f"{proxies.PEOPLE[name][0]}, {size} groups",
             proxies.CASES[case],
-            points,
+            max_shift,
             *(entry[key] for key in ("draws", "refused", "met")),
             *(shown(entry, key) for key in ("ratio", "least", "accuracy", "known")),
         ]
-        for title, (name, size, case, points) in REPAIRS.items()
+        for title, (name, size, case, max_shift) in REPAIRS.items()
         if (entry := saved.get(f"repair/{title}"))
     ]
     head = [
         "Table",
         "Probabilities",
-        "Points",
+        "Cap",
         "Draws",
         "Refused",
         f"True ratio at least {RATIO}",

@@ -63,7 +63,8 @@ class Scorecard(Budgeted):
             raise InputError(f"a scorecard ranks by one sum, so its target has two classes, not {batch.t.shape[1]}")
         warming, progress = progress < WARM_UP, jnp.maximum(progress - WARM_UP, 0) / (1 - WARM_UP)
         rows = jnp.ones(len(batch.s)) if (given := extra(batch, "weights")) is None else given
-        rows, target, binary = rows / rows.sum(), batch.t[:, -1], batch.t.shape[1] == 2
+        target = batch.t[:, -1] if (softened := extra(batch, "target")) is None else softened
+        rows, binary = rows / rows.sum(), batch.t.shape[1] == 2
         if self.is_initializing():
             self._begin(batch.x, rows, dot(rows, target), binary)
         weights, intercept = self._weights(), self.variables["params"]["intercept"]
@@ -219,7 +220,8 @@ def scorecard(
     """Y is one of `count` levels, by cut-offs on a sum of points. The multiplier is the gap that a point aims at.
 
     Each code of a category gets points, and a number is cut at its quantiles. `Batch.extras` is as for `levels`,
-    and may hold `chances`: a cross-fitted estimate of its `members`, with which a gap holds better on new rows.
+    and may hold `chances`: a cross-fitted estimate of its `members`, with which a gap holds better on new rows. Its
+    `target` (n,), if any, is fitted in place of `Batch.t`, and may be a less noisy estimate of that.
 
     Args:
         count: from 2, a decision, to 64.

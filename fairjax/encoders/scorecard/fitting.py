@@ -18,7 +18,7 @@ from fairjax.encoders.scorecard.bins import BinnedColumn, Binning
 from fairjax.encoders.scorecard.shapes import Binned, ranked_ranges
 from fairjax.encoders.trainer import Sweeps
 from fairjax.encoders.training_rows import described
-from fairjax.encoders.trees.cross_fitting import fit_estimates
+from fairjax.encoders.trees.cross_fitting import Estimand, fit_estimates
 from fairjax.encoders.view import chances_of, group_estimands
 from fairjax.errors import InputError
 from fairjax.messages import listing, option, quote, suggestion
@@ -47,7 +47,8 @@ def fit_card(
     for number, column in enumerate(columns):
         if directions[column.position] == 0 and column.size > 1:
             columns[number], directions[column.position] = _shaped(column, rows, validation), 1
-    narrow, chances = Binning(tuple(columns)), _group_chances(rows, schema.layout, plan)
+    narrow = Binning(tuple(columns))
+    steadier = _group_chances(rows, schema.layout, plan) | _softened_target(rows, schema.layout, plan)
 
     def train(stage: str, bins: Binning, aims: Any, repeats: int = 1) -> Rule:
         signs = [directions[column.position] for column in bins.columns]
@@ -56,7 +57,7 @@ def fit_card(
             plan.entry.build(**chosen, layout=bins.layout),
             plan.entry.schedule(len(rows), plan.epochs, False),
         )
-        curve = sweeps.run(stage, method, _batch(rows, bins, plan.criterion, chances), aims, schedule, repeats=repeats)
+        curve = sweeps.run(stage, method, _batch(rows, bins, plan.criterion, steadier), aims, schedule, repeats=repeats)
         return Rule(plan.name, chosen, bins.layout, curve)
 
     pilot = train("pilot", narrow, [room or PILOT_AIM, placement.NO_AIM])
@@ -148,10 +149,18 @@ def _group_chances(rows: Sample, layout: Layout, plan: Plan) -> dict[str, np.nda
     return {"chances": chances.reshape(len(rows), -1)}
 
 
-def _batch(rows: Sample, bins: Binning, criterion: str, chances: dict[str, np.ndarray]) -> Batch:
+def _softened_target(rows: Sample, layout: Layout, plan: Plan) -> dict[str, np.ndarray]:
+    """The method's `target`: halfway from each row's outcome to the estimate of trees that did not see the row."""
+    (outcome,) = rows.outcomes
+    _, scores = fit_estimates(rows, [Estimand(outcome.labels, outcome.classes, outcome.known)], layout, plan.seed)
+    estimate = expit(scores[:, 0]) if outcome.classes else scores[:, 0]
+    return {"target": ((outcome.values + estimate) / 2).astype(np.float32)}
+
+
+def _batch(rows: Sample, bins: Binning, criterion: str, steadier: dict[str, np.ndarray]) -> Batch:
     batch = described(replace(rows, x=bins.apply(rows)), criterion)
     weights = {} if rows.weights is None else {"weights": rows.weights.astype(np.float32)}
-    return batch._replace(t=rows.outcomes[0].t, extras=batch.extras | weights | chances)
+    return batch._replace(t=rows.outcomes[0].t, extras=batch.extras | weights | steadier)
 
 
 def _information(codes: np.ndarray, scores: np.ndarray, rows: Sample, width: int) -> np.ndarray:
