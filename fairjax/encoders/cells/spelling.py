@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fairjax.encoders.cells.date_spelling import dates_as_text, moments
 from fairjax.encoders.cells.embedding import Column
 from fairjax.encoders.cells.means import Grid
 from fairjax.encoders.cells.sharing import people_by
 
 _NUMBER = re.compile(r"(?P<before>.*?)(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)(?:[eE][-+]?\d+)?(?P<after>.*)", re.S)
-_DATE_PARTS = ("%Y", "%m", "%d", "%y", "%b", "%B", "%H", "%I", "%M", "%S", "%p")
-_TOKEN = re.compile(r"\d+|[A-Za-z]{2,}")
-EXAMPLES = 40  # of a column's dates, from which their form is read
 
 
 def spelt(
@@ -60,12 +58,12 @@ def _made(values: np.ndarray, column: Column, written: pd.Series) -> pd.Series:
     """Numbers or dates that the column may not hold."""
     known = np.flatnonzero(~np.isnan(column.values))
     if isinstance(example := written.iloc[known[0]], str):
-        as_text = _dates_as_text if column.date else _numbers_as_text
+        as_text = dates_as_text if column.date else _numbers_as_text
         return pd.Series(as_text(values, column.values[known], written.iloc[known]), dtype=written.dtype)
     if isinstance(example, Decimal):
         return pd.Series([Decimal(repr(value)) for value in values.tolist()], dtype=written.dtype)
     if isinstance(example, pd.Period):
-        texts = (_moments(values) if column.date else values.astype(int)).astype(str)  # a year is read as a number
+        texts = (moments(values) if column.date else values.astype(int)).astype(str)  # a year is read as a number
         return pd.Series([pd.Period(text, example.freq) for text in texts], dtype=written.dtype)
     kind = pa.array([example] if isinstance(written.dtype, pd.SparseDtype) else written.iloc[known[:1]]).type
     if column.date:
@@ -105,38 +103,3 @@ def _numbers_as_text(values: np.ndarray, raw: np.ndarray, written: pd.Series) ->
         return f"{form['before']}{number}{form['after']}" if form and (value or raw[rows[0]] >= 0) else number
 
     return list(map(text, values.tolist()))
-
-
-def _dates_as_text(values: np.ndarray, raw: np.ndarray, written: pd.Series) -> list[str]:
-    """In the form that most of the column has, or failing that as ISO 8601, in UTC if the column has zones."""
-    rows = np.linspace(0, len(raw) - 1, EXAMPLES).astype(int)
-    examples = list(zip(map(str, written.iloc[rows]), _moments(raw[rows]), strict=True))
-
-    def agreeing(form: str) -> int:
-        return sum(_bare(moment.strftime(form)) == _bare(text) for text, moment in examples)
-
-    form = max(dict.fromkeys(_form_of(*example) for example in examples), key=agreeing)
-    complete = "%S" in form or not (values % (60e6 if "%M" in form else 86_400e6)).any()
-    if agreeing(form) > EXAMPLES / 2 and complete and not (values % 1e6).any():
-        return list(_moments(values).strftime(form))
-    zoned = any(re.search(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d[\d:]+)$", text) for text, _ in examples)
-    return list(_moments(values).tz_localize("UTC" if zoned else None).astype(str))
-
-
-def _moments(microseconds: np.ndarray) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(microseconds.astype(np.int64).astype("datetime64[us]"))
-
-
-def _form_of(text: str, moment: pd.Timestamp) -> str:
-    """The pattern for strftime that gives this text."""
-    unused = list(_DATE_PARTS)
-
-    def part(token: re.Match[str]) -> str:
-        fitting = [code for code in unused if _bare(moment.strftime(code)) == _bare(token[0])]
-        return unused.pop(unused.index(fitting[0])) if fitting else token[0]
-
-    return _TOKEN.sub(part, text.replace("%", "%%"))
-
-
-def _bare(text: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", text).casefold()

@@ -7,22 +7,24 @@ from fairjax.encoders.cells.means import Grid
 from fairjax.encoders.cells.sharing import shared
 from fairjax.tables.scaling import CUSTOMARY, special_codes
 
-FOREIGN = 10.0  # ranges of the amounts, beyond which a code cannot be one of them. A top code is nearer
-CLEAR = 5.0  # steps of amounts from 0 up, beyond which a negative code does not just continue them
+FOREIGN = 10.0  # ranges of the amounts, above which a code cannot be one of them. A top code is nearer
+CLEAR = 5.0  # steps of the amounts, below which a code does not just continue them
+MOST_CODES = 9  # negative ones, in a column that is otherwise from 0 up
 DAY, MOST_TIMES = 86_400e6, 4
 
 
 def special_rows(column: Column, persons: np.ndarray | None, min_cell: int) -> np.ndarray:
     """The rows that hold a code such as -999, whose mean with the amounts would be neither."""
-    distinct = np.unique(known := column.values[~np.isnan(column.values)])
+    distinct, counts = np.unique(known := column.values[~np.isnan(column.values)], return_counts=True)
     negative = distinct[distinct < 0]
-    codes = [*special_codes(known), *(negative if np.isin(negative, CUSTOMARY).all() else ())]
+    piled = np.isin(negative, CUSTOMARY) | (counts[distinct < 0] >= min_cell)
+    codes = [*special_codes(known), *(negative if piled.all() and len(negative) <= MOST_CODES else ())]
     if column.date or not codes or len(amounts := np.setdiff1d(distinct, codes)) < 3:
         return np.zeros(len(column.values), bool)
     low, high, step = amounts[0], amounts[-1], np.median(np.diff(amounts))
-    far = np.abs(distinct - distinct.clip(low, high)) > FOREIGN * (high - low)
-    apart = (distinct < 0) & (low >= 0) & (low - negative.max(initial=-np.inf) > CLEAR * step)
-    special = np.isin(column.values, distinct[far | apart])
+    clear = np.flatnonzero(np.diff(distinct[distinct <= low]) > CLEAR * step)
+    below = np.arange(len(distinct)) <= clear.max(initial=-1)
+    special = np.isin(column.values, distinct[below | (distinct - high > FOREIGN * (high - low))])
     others = ~special & ~np.isnan(column.values)
     return special & shared(others, persons, min_cell)[others].all()
 

@@ -122,7 +122,7 @@ DAYS = [datetime.datetime(1964, 3, 14), datetime.datetime(2001, 11, 2), datetime
         (["03/14/64", "11/02/01", "01/25/99"], DAYS, None, "07/04/80"),
         (["14 Mar 1964", "2 Nov 2001", "25 Jan 1999"], DAYS, None, "04 Jul 1980"),
         (["14.03.1964 00:00", "02.11.2001 00:00", "25.01.1999 00:00"], DAYS, None, "04.07.1980 00:00"),
-        ([f"{day:%F} 0{h}:00+0{h}:00" for h, day in enumerate(DAYS, 1)], DAYS, None, "1980-07-04 00:00:00+00:00"),
+        ([f"{day:%F} 0{h}:00+0{h}:00" for h, day in enumerate(DAYS, 1)], DAYS, None, "1980-07-04 01:00+01:00"),
         (pd.to_datetime(DAYS).to_period("D"), DAYS, None, pd.Period("1980-07-04")),
         (pd.arrays.SparseArray([0, 2, 9]), [0, 2, 9], 5, 5),
         ([day.date() for day in DAYS], DAYS, None, datetime.date(1980, 7, 4)),
@@ -147,7 +147,7 @@ def test_a_value_is_spelt_as_most_people_spell_it_and_stray_text_among_numbers_s
     )
 
 
-@pytest.mark.parametrize(("code", "rows_with_it"), [(-999, 65), (-9, 65), (9999, 65), (-999, 5)])
+@pytest.mark.parametrize(("code", "rows_with_it"), [(-999, 65), (-9, 65), (9999, 65), (-999, 5), (-888, 65)])
 def test_a_code_for_an_unknown_amount_is_never_averaged_with_the_amounts(code, rows_with_it):
     amounts = np.random.default_rng(0).lognormal(4, 0.5, SIZE).round(1)[rows_with_it:]
     (shown,) = released(np.append(np.full(rows_with_it, code), amounts))
@@ -169,3 +169,28 @@ def test_local_midnights_stay_midnights_though_the_clocks_change():
     local = pd.to_datetime(shown.astype(np.int64), unit="us", utc=True).tz_convert("Europe/Berlin")
     assert (set(local.hour), local.nunique()) == ({0}, 100)
     assert shown.mean() == pytest.approx(raw.mean(), abs=86_400e6 / 10)
+
+
+@pytest.mark.parametrize("amounts", [np.arange(-50.0, 51), np.arange(1000.0, 40_000, 100)])
+def test_several_codes_and_codes_below_negative_amounts_are_kept_apart_too(amounts):
+    raw = np.random.default_rng(0).choice(amounts, SIZE)
+    raw[:130] = np.resize([-999, -888], 130)
+    (shown,) = released(np.random.default_rng(1).permutation(raw))
+    assert set(shown[shown < amounts[0]]) == {-999, -888}
+
+
+@quick
+@given(
+    st.sampled_from(["America/New_York", "Europe/London", "Asia/Kolkata", "UTC"]),
+    st.sampled_from(["%Y-%m-%d %H:%M:%S%z", "%Y-%m-%dT%H:%M%z", "%m/%d/%Y %I:%M %p %z", None]),
+    st.sampled_from([0, 0.1, 1]),
+    st.integers(0, 99),
+)
+def test_a_new_date_in_a_column_with_zones_reads_back_as_itself(zone, form, with_hours, seed):
+    rng = np.random.default_rng(seed)
+    hours = 24 * rng.integers(900, size=300) + rng.integers(4, 24, 300) * (rng.random(300) < with_hours)
+    dates = (pd.Timestamp("2020-01-01") + pd.to_timedelta(hours, "h")).tz_localize(zone).as_unit("us")
+    raw, written = dates.asi8.astype(float), pd.Series(dates.strftime(form) if form else dates.astype(str))
+    found = spelt(raw[:50], Column(raw, True, True), written, None, 10)
+    assert pd.to_datetime(found, format=form or "ISO8601", utc=True).tolist() == dates[:50].tolist()
+    assert found.tolist() == written[:50].tolist()
