@@ -1,17 +1,16 @@
 """Showing that a bound for new people is broken, with the bound's own confidence."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
 from fairjax.guarantee import estimates
 from fairjax.guarantee.certificate import Certificate
-from fairjax.guarantee.counted import counted_gap, counted_ratio
+from fairjax.guarantee.counted import counted_gap
 from fairjax.guarantee.grouping import Grouping
 from fairjax.guarantee.ledger import Ledger
-from fairjax.guarantee.members import compared_table
 from fairjax.guarantee.outputs import LevelOutput, Output
 from fairjax.guarantee.scope import GAP_NAMES, Scope
 from fairjax.guarantee.statement import Statement
@@ -35,18 +34,6 @@ class Refutation(NamedTuple):
         return [Grouping.of_sample(part, self.scope.criterion) for part in self.rows.by_attribute]
 
     @property
-    def ratio(self) -> float | None:
-        """That of these rows, if the output is levels."""
-        if not isinstance(self.output, LevelOutput):
-            return None
-        return counted_ratio(compared_table(self.output, self.rows, self.scope.criterion))
-
-    @property
-    def ratio_limit(self) -> float:
-        """For probabilities, the lower confidence limit on the `ratio`."""
-        return estimates.limits(*self.estimated(), estimates.DELTA)[1]
-
-    @property
     def empty(self) -> list[str]:
         """The groups that have no row in some stratum. Probabilities leave none without."""
         return [
@@ -54,14 +41,6 @@ class Refutation(NamedTuple):
             for scope, grouping in zip(self.scope.divided(), self.groupings, strict=True)
             for stratum, group in np.argwhere((grouping.counts == 0) & (not scope.estimated))
         ]
-
-    @property
-    def by_attribute(self) -> dict[str, Any]:
-        """If attributes are compared separately, each one's gap on these rows and that between their intersections."""
-        if not (self.rows.combinations and isinstance(self.output, LevelOutput)):
-            return {}
-        counted = Statement.count(self.scope.intersecting(self.rows.combinations), self.output, self.rows)
-        return {"gaps": counted.gaps, "intersection_gap": counted.intersection_gap}
 
     def afresh(self, delta: float) -> Certificate:
         """The bound from these rows alone: of several attributes, the largest."""

@@ -1,6 +1,7 @@
 """`certify`: whether a saved model still does on new rows what it did at training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fairjax.checks.points import known_rows_notes, point_notes
 from fairjax.encoders.model import Model
 from fairjax.errors import InputError
 from fairjax.guarantee import Certificate, Statement
-from fairjax.guarantee.outputs import Output
+from fairjax.guarantee.outputs import LevelOutput, Output
 from fairjax.guarantee.refutation import Refutation, refute
 from fairjax.guarantee.statement import ASSUMPTION
 from fairjax.jobs.watching import watch_outcomes, watch_shares, weights_in
@@ -89,20 +90,32 @@ def _too_few_groups(sizes: dict[str, int], source: str) -> str:
 def _bound(model: Model, saved: Statement, output: Output, rows: Sample) -> tuple[dict[str, Any], str, bool]:
     """The figures of the bound on rows that have a group, what they come to, and whether that is bad news."""
     checked = refute(saved, output, rows)
-    fresh, empty, ratio = checked.afresh(1 - model.options.confidence), checked.empty, checked.ratio
-    holds, verdict = _verdict(saved, fresh, checked, empty)
-    below = False
-    if (asked := saved.scope.budget.min_ratio) and ratio is not None and not empty:
+    fresh, empty = checked.afresh(1 - model.options.confidence), checked.empty
+    counted = _counted(saved, output, rows) if isinstance(output, LevelOutput) else None
+    distance, ratio = counted.seen if counted and not empty else (fresh.distance, counted and counted.seen[1])
+    holds, verdict = _verdict(saved, replace(fresh, distance=distance), checked, counted)
+    below, each = False, {}
+    if counted and ratio is not None and (asked := saved.scope.budget.min_ratio) and not empty:
         side = "below" if (below := round(ratio, 9) < asked) else "within"
         own = f"The ratio of selection rates is {round_down(ratio):.3f}, {side} the budget of {asked:g}"
-        own += f", and its confidence limit is {round_down(checked.ratio_limit):.3f}." if saved.scope.estimated else "."
+        own += f", and its confidence limit is {round_down(counted.ratio):.3f}." if saved.scope.estimated else "."
         verdict = f"{own} {verdict}" if below and holds is not False else f"{verdict} {own}"
-    if each := checked.by_attribute:
+    if counted and counted.parts:
+        each = {"gaps": counted.gaps, "intersection_gap": counted.intersection_gap}
         verdict += " These figures are for one attribute at a time. Between the intersections the gap here is "
-        verdict += f"{each['intersection_gap']:.3f}."
+        verdict += f"{counted.intersection_gap:.3f}."
     verdict += f" Each figure is an estimate from probabilities. {ASSUMPTION}" * saved.scope.estimated
-    figures = {"certified_gap": fresh.gap, "distance": fresh.distance, "floor": fresh.floor, **each}
+    figures = {"certified_gap": fresh.gap, "distance": distance, "floor": fresh.floor, **each}
     return {"holds": holds, **figures, "least_gap": checked.least_gap, "ratio": ratio}, verdict, below or holds is False
+
+
+def _counted(saved: Statement, levels: LevelOutput, rows: Sample) -> Statement:
+    """All the rows by their weights, where a bound takes a plain sample. For new people, each person counts once."""
+    if rows.persons is not None and not saved.counted:
+        _, person, times = np.unique(rows.persons, return_inverse=True, return_counts=True)
+        rows = replace(rows, weights=(1.0 if rows.weights is None else rows.weights) / times[person])
+    scope = saved.scope.intersecting(rows.combinations) if rows.combinations else saved.scope
+    return Statement.count(scope, levels, rows)
 
 
 def _same_rows(model: Model, point: int, source: str, x: np.ndarray, sha256: str) -> Iterator[Finding]:
@@ -112,15 +125,17 @@ def _same_rows(model: Model, point: int, source: str, x: np.ndarray, sha256: str
         yield CERTIFIED_ON(source=source)
 
 
-def _verdict(saved: Statement, fresh: Certificate, checked: Refutation, empty: list[str]) -> tuple[bool | None, str]:
+def _verdict(
+    saved: Statement, fresh: Certificate, checked: Refutation, counted: Statement | None
+) -> tuple[bool | None, str]:
     shown = f"{'give a confidence limit of' if saved.scope.estimated else 'certify'} {round_up(fresh.gap):g}"
     bound, own = f"bound of {round_up(saved.gap):g}", f"By themselves they {shown}."
     afresh = f" These rows {shown} for new people like them." if fresh.gap < 1 else ""
-    if saved.counted:
-        what, here = ("Its confidence limit", fresh.gap) if saved.scope.estimated else ("It", fresh.distance)
+    if saved.counted and counted:
+        what = "Its confidence limit" if saved.scope.estimated else "It"
         return None, (
             f"This model's gap was {saved.stated_basis} on its own table, and promised nothing for other rows. "
-            f"{what} was {saved.gap:.3f} there, and is {here:.3f} here.{afresh}"
+            f"{what} was {saved.gap:.3f} there, and is {counted.gap:.3f} here.{afresh}"
         )
     if saved.gap >= 1:
         return None, f"This point has no bound to check.{afresh}"
@@ -129,7 +144,7 @@ def _verdict(saved: Statement, fresh: Certificate, checked: Refutation, empty: l
             f"The saved bound does not hold on these rows: {checked.finding}. {own} "
             "They are from another population, so sweep again on rows like them."
         )
-    if empty:
+    if empty := checked.empty:
         return None, f"These rows cannot tell whether the {bound} holds: they have nobody of {listing(empty, 4)}."
     if fresh.floor >= saved.gap:
         return None, f"These rows are too few to check the {bound}. {own} Bring more rows of the smallest groups."
