@@ -19,6 +19,7 @@ from fairjax.files import atomic_write
 from fairjax.messages import Kind, count, listing
 from fairjax.output.writing import write_chunks
 from fairjax.sample import Outcome, Sample, evenly_drawn
+from fairjax.tables.favourable import reversed_reasons
 from fairjax.tables.reading import Table, notes_on
 from fairjax.tables.schema import Feature, Schema
 from fairjax.tables.specs import Classes
@@ -94,6 +95,8 @@ def explain(
             *([NO_GROUPS(source=table.source, columns=listing(absent))] if absent else []),
         )
     )
+    if out and model.encoder.rule.levels:
+        gate.check(reversed_reasons(model.columns.roles.targets, model.options.positive))
     codes = np.full(len(output.x), -1) if absent else groups.codes(table.frame, table.source)
     if few := len(output.x) < FEWEST_ROWS:
         gate.check([FEW_ROWS(source=table.source, rows=count(len(output.x), "row"))])

@@ -17,6 +17,7 @@ from fairjax.output.export.points_table import holds_another_table, points_table
 from fairjax.output.export.signature import Signature
 from fairjax.output.export.sql import DIALECTS, sql_file
 from fairjax.output.folder import check_writable, refuse_to_overwrite
+from fairjax.tables.favourable import reversed_reasons
 
 FORMATS = (".onnx", ".sql", ".csv")
 TABLE = "people"
@@ -54,6 +55,7 @@ def export(model: Model, point: int, out: Path, options: Options, *, source: Pat
     notes = [*point_notes(model, point), *model.lasting_notes, *kept_notes(model.columns, keep)]
     said = model.points[point].statement
     notes += [COUNTED_MODEL(basis=said.stated_basis)] * said.counted + [WITH_REASONS()] * options.reasons
+    notes += reversed_reasons(model.columns.roles.targets, model.options.positive) if options.reasons else ()
     gate.check(notes)
     about = _about(model, point, source) | (
         {"warnings": " ".join(note.public for note in notes if note.public)} if notes else {}

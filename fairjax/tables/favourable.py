@@ -1,7 +1,8 @@
 """Which side of a column is the favourable one, as far as its name and its labels say."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from fairjax.messages import Finding, Kind, option, quote
 from fairjax.tables.outcomes import Target
 from fairjax.tables.selection import words_of
 from fairjax.tables.specs import parse_spec
-from fairjax.tables.values import codes_of
+from fairjax.tables.values import codes_of, fold
 
 if TYPE_CHECKING:
     from fairjax.tables.roles import Roles, Task
@@ -94,6 +95,17 @@ def target_side(target: Target, positive: str | None, spell: Any = option.positi
     if target.guess:
         return side._replace(sure=False, doubt=f"its labels {quote(other)} and {quote(taken)} do not say")
     return side
+
+
+def reversed_reasons(targets: Sequence[Target], positive: str | None) -> Iterator[Finding]:
+    """Reasons are what lowered a level. If levels rise with something adverse, those are a person's best points."""
+
+    def in_a_new_run(label: str) -> str:
+        return f"{option.positive(label)} when you fit the model"
+
+    for target in targets:
+        if fold(target.positive or "no") not in ("0", "no", "n", "false"):
+            yield from target_side(replace(target, guess=None), positive, in_a_new_run).findings()
 
 
 def parse_score(text: str, frame: pd.DataFrame, source: str) -> tuple[str, str | None]:

@@ -96,3 +96,32 @@ def test_a_decisions_auc_stands_beside_that_of_a_decision_on_the_raw_columns(cli
 def test_a_low_ratio_comes_with_advice(banded):
     assert "The certified ratio is only" in banded[1].err
     assert "--min-ratio 0.8 needs about" in banded[1].err
+
+
+def test_with_weights_the_rows_figures_are_counted_on_all_of_them(cli, swept, tmp_path):
+    frame = swept.old[:1200].drop(columns="id").assign(w=np.random.default_rng(0).lognormal(size=1200).round(2))
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    options = "--sensitive sex --target approved --weight w --levels 2 --min-ratio 0.8 --points 1 --out"
+    cli("release", tmp_path / "t.csv", options, tmp_path / "run")
+    later = swept.new[:1200].assign(w=frame["w"])
+    later.to_csv(tmp_path / "later.csv", index=False)
+    cli("transform", tmp_path / "run", tmp_path / "later.csv", "--accept counted-over-budget --out", tmp_path / "y.csv")
+    table = pd.crosstab(
+        later["sex"], pd.read_csv(tmp_path / "y.csv")["y0"], later["w"], aggfunc="sum", normalize="index"
+    )
+    found = json.loads(cli("certify", tmp_path / "run", tmp_path / "later.csv", "--json").out)
+    assert (found["distance"], found["ratio"]) == pytest.approx((np.ptp(table[1]), (table.min() / table.max()).min()))
+
+
+def test_reasons_are_refused_if_the_levels_rise_with_something_adverse(cli, refused, swept, tmp_path):
+    frame = swept.old[:1200].assign(default=lambda own: 1 * (own.pop("approved") == "no"))
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    options = tmp_path / "t.csv", "--sensitive sex --target default --levels 6 --points 2 --out"
+    cli("sweep", *options, tmp_path / "risk")
+    cli("explain", tmp_path / "risk", swept.new_csv)
+    said = refused("explain", tmp_path / "risk", swept.new_csv, "--out", tmp_path / "why.csv")
+    assert ("favourable-label" in said, "--positive 0" in said, (tmp_path / "why.csv").exists()) == (True, True, False)
+    cli("sweep", *options, tmp_path / "good", "--positive 0")
+    cli("explain", tmp_path / "good", swept.new_csv, "--out", tmp_path / "why.csv")
+    named = (pd.read_csv(tmp_path / "why.csv").filter(like="reason") == "credit_score").any(axis=1)
+    assert swept.new["credit_score"][named].mean() < swept.new["credit_score"][~named].mean()
