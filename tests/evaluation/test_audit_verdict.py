@@ -198,3 +198,18 @@ def test_a_reference_that_is_itself_far_behind_is_said_to_be():
     verdict = audit_table(HIRING, sensitive="sex", decision="hired", reference="f")["verdict"]
     assert "for every group against the reference" in verdict
     assert "The reference 'sex=f' is itself selected at 0.609 of the rate of 'sex=m'" in verdict
+
+
+@pytest.mark.parametrize(("criterion", "classes"), [("opportunity", ["able=1"]), ("odds", ["able=0", "able=1"])])
+def test_a_criterion_compares_the_groups_within_its_true_outcomes(criterion, classes):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"sex": np.resize(["f", "m"], 4000)})
+    frame["able"] = 1 * (rng.random(4000) < np.where(frame["sex"] == "f", 0.8, 0.4))
+    frame["hired"] = frame["able"] * (rng.random(4000) < np.where(frame["sex"] == "f", 0.5, 1))
+    asked = {"sensitive": "sex", "decision": "hired", "target": "able"}
+    found = audit_table(frame, **asked, criterion=criterion)
+    within = {record["within"]: record for record in found["impact"] if record["category"] == "sex=f"}
+    assert list(within) == [None, *classes]
+    assert within["able=1"]["impact_ratio"] == pytest.approx(frame.query("able == 1 and sex == 'f'")["hired"].mean())
+    assert (found["leaks"], "within 'able=1'" in found["verdict"]) == (True, True)
+    assert not audit_table(frame, **asked)["leaks"]

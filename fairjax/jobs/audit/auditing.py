@@ -101,7 +101,7 @@ def audit(table: Table, task: Task, options: Options) -> AuditResult:
         "criterion": criterion,
         **_recounted(columns, roles, people, criterion),
         "clearest_difference": None if roles.probabilities else _clearest_difference(columns, predictions, breakdowns),
-        **_tables(predictions, breakdowns, roles, people),
+        **_tables(predictions, breakdowns, roles, people, criterion),
     }
     # Where the groups mostly share their rows, as in a release of a whole table, equal rows are no copies of a person.
     distinct_people, remarks = options.distinct_people or shares_rows(result), Gate(refuses=False)
@@ -245,14 +245,11 @@ def _few_values(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _tables(
-    predictions: Sequence[Prediction], breakdowns: list[Breakdown], roles: Roles, people: Sample
+    predictions: Sequence[Prediction], breakdowns: list[Breakdown], roles: Roles, people: Sample, criterion: str
 ) -> dict[str, list[Record]]:
     tables: dict[str, list[Record]] = {"impact": [], "errors": [], "calibration": [], "changes": []}
-    within = (
-        impact_tables.within_classes(breakdowns, people.given, roles.given.names)
-        if roles.given and people.given
-        else []
-    )
+    strata = replace(people, groups=np.zeros(len(people), int)).strata(criterion)  # a row may lack only some attributes
+    within = impact_tables.within_classes(breakdowns, strata, roles.stratum_names(criterion))
     tables["impact"] += impact_tables.impact_records(predictions, breakdowns + within)
     for prediction, outcome, breakdown in product(predictions, people.outcomes, breakdowns):
         tables["errors"] += impact_tables.error_records(prediction, outcome, breakdown)

@@ -108,11 +108,12 @@ def named_references(whole: Sequence[Breakdown]) -> list[str]:
     return [part.names[part.candidates.argmax()] for part in whole if len(part.by) == 1 and not part.candidates.all()]
 
 
-def within_classes(whole: Sequence[Breakdown], given: Outcome, names: Sequence[str]) -> list[Breakdown]:
-    """The same breakdowns, within each class of the given column."""
+def within_classes(whole: Sequence[Breakdown], strata: Outcome, names: Sequence[str | None]) -> list[Breakdown]:
+    """The same breakdowns, within each class of the given column and of the criterion's outcomes."""
     return [
-        part._replace(groups=part.groups.where(given.codes == code), within=name)
+        part._replace(groups=part.groups.where(strata.codes == code), within=name)
         for (code, name), part in product(enumerate(names), whole)
+        if name
     ]
 
 
