@@ -29,7 +29,8 @@ class Condition(NamedTuple):
         return ((values >= self.value) == (self.relation == "≥")) & ((values != 0) | (not self.has_gaps))
 
     def __str__(self) -> str:
-        return f"{shortened(self.feature.column, 60)} {self.relation} {self._value_in_words()}"
+        relation = {"≥": "≤", "<": ">"}[self.relation] if self.feature.scale < 0 else self.relation  # a negated score
+        return f"{shortened(self.feature.column, 60)} {relation} {self._value_in_words()}"
 
     def _value_in_words(self) -> str:
         feature = self.feature
@@ -39,7 +40,7 @@ class Condition(NamedTuple):
         below, value, above = feature.in_units(self.value + kept * np.arange(-1, 2)).tolist()
         if feature.kind == "date":
             return str(np.datetime64(math.floor(value + 0.01), "D"))
-        if value not in feature.knots and (step := min(value - below, above - value)) > 0:
+        if value not in feature.knots and (step := min(abs(value - below), abs(above - value))) > 0:
             value = round(value, -math.floor(math.log10(step))) + 0.0
         return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 

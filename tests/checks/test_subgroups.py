@@ -75,3 +75,13 @@ def test_conditions_are_in_the_table_s_units_and_leave_out_missing_numbers():
         **{"gain ≥ 25,000": 1, "gain < 25,000": 19, "rate ≥ 0.75": 5, "rate < 0.75": 5},
         **{"rate is present": 10, "rate is missing": 10, "day ≥ 2021-03-04": 10, "day < 2021-03-04": 10},
     }
+
+
+def test_a_condition_on_a_score_whose_low_end_is_favourable_reads_as_it_holds():
+    frame = pd.DataFrame({"risk": np.random.default_rng(0).integers(1, 100, 500) / 100})
+    (feature,) = Schema.fit(frame, ["risk"], "t").features
+    negated = Schema((replace(feature, scale=-feature.scale),))
+    x = negated.encode(frame, "t")
+    for condition in conditions_on(0, negated.features[0], x[:, 0], has_gaps=False):
+        assert len(str(condition)) <= len("risk ≤ 0.12")
+        np.testing.assert_array_equal(condition.holds(x), frame.eval(str(condition).replace("≤", "<=")))

@@ -100,7 +100,8 @@ def in_words(found: Alternative, score: str) -> str:
     start = f"Beside {quote(score)} at the same volume ({found.volume:.1%} selected), point {found.point.point}"
     if not any(found.moved):
         return f"{start} changes nobody's decision."
-    ratio = "the estimated ratio" if found.point.statement.scope.estimated else "the ratio"
+    scope = found.point.statement.scope
+    ratio = f"the {'estimated ' * scope.estimated}ratio{'' if scope.whole_groups else ' of whole groups'}"
     figures = [
         "{} from {:.3f} to {:.3f}".format(ratio + f" for {name}" * (len(found.groups) > 1), *map(round_down, ratios))
         for name, ratios in found.ratios.items()

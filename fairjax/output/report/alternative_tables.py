@@ -33,9 +33,11 @@ def overview(run: RepairRun) -> PageTable:
         return [*map(Cell, (*useful, *(lower_bound(pair[side]) for pair in found.ratios.values())))]
 
     rows, above = [], None
+    chosen = {percent(found.volume): found for found in run.alternatives if found.point.chosen}
     for found in run.alternatives:
         if (volume := Cell(percent(found.volume))) != above:
-            rows.append(Row(Cell("Your score"), [above := volume, *figures(found, 0), Cell(""), Cell("")]))
+            own = figures(chosen.get(volume.text, found), 0)
+            rows.append(Row(Cell("Your score"), [above := volume, *own, Cell(""), Cell("")]))
         volume = volume._replace(note=f"level {found.cut} and up" if found.point.levels > 2 else "")
         changes = Cell(percent(sum(found.moved) / len(run.rows))), Cell(figure(found.shift))
         rows.append(Row(_head(found), [volume, *figures(found, 1), *changes], strong=found.point.chosen))
@@ -45,7 +47,8 @@ def overview(run: RepairRun) -> PageTable:
 
 
 def _ratio_name(run: RepairRun, attribute: str) -> str:
-    return f"Ratio for {attribute}" if len(run.attributes) > 1 else "Ratio"
+    ratio = "Ratio" if run.statement.scope.whole_groups else "Ratio of whole groups"
+    return f"{ratio} for {attribute}" if len(run.attributes) > 1 else ratio
 
 
 def _head(found: Alternative) -> Cell:
