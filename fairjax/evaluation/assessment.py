@@ -172,11 +172,12 @@ def _plain_sample(part: InputRows, most: int, rng: np.random.Generator) -> Input
 def _measured(
     point: PointResult, detail: Detail, statement: Statement, terms: dict[str, float], raw: Audit | None
 ) -> PointResult:
-    own, utility, fairer = statement.certificate, terms.pop("utility", detail.utility), True
+    own, utility, fairer = statement.certificate, terms.pop("utility", detail.utility), None
     figures = Figures(_attacks(detail) | {"i_sy_bits": detail.information / math.log(2)} | terms)
     for use in detail.uses[:1]:
         figures |= use.performance.figures | {"measured_gap": use.gap, "flip_rate": use.flip_rate}
-        fairer = raw is None or statement.gap < raw.attack.gap or use.steering_gap < HARDLY * raw.steering_gap
+        if raw is not None:
+            fairer = bool(statement.gap < raw.attack.gap or use.steering_gap < HARDLY * raw.steering_gap)
     for number, use in enumerate(detail.uses[1:], 1):
         figures |= {f"{name}_{number}": use.performance.figures[name] for name in OF_EACH_TARGET}
     return replace(
@@ -191,7 +192,7 @@ def _measured(
         floor=own.floor if own else statement.gap - seen,
         train_distance=seen if statement.counted else detail.train_distance,
         ratio=statement.seen[1] if detail.levels and statement.ledger else math.nan,
-        fairer=bool(fairer),
+        fairer=fairer,
         figures=figures,
         detail=detail,
     )

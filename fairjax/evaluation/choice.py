@@ -39,7 +39,8 @@ def choose(points: Iterable[PointResult], budget: Budget, statuses: Sequence[str
     )
     if not usable:
         return None
-    fairer, utility = np.array([point.fairer for point in usable]), np.array([*map(_utility, usable)])
+    fairer = np.array([point.fairer is not False for point in usable])
+    utility = np.array([*map(_utility, usable)])
     merit = utility if budget else _heights(np.array([point.leakage for point in usable]), utility)
     merit = np.where(fairer | ~fairer.any(), merit, -np.inf)
     if budget and usable[0].statement.parts:

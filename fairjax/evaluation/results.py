@@ -50,6 +50,7 @@ class PointResult:
     Attributes:
         statement: what holds of every model of the point. Its figures are NaN if the point diverged.
         levels: how many levels each output has, or 0.
+        fairer: None unless it was compared with the raw columns.
         figures: what some models did with it.
         detail: those models' predictions and scores, which a model file does not keep.
     """
@@ -69,7 +70,7 @@ class PointResult:
     floor: float = math.nan
     train_distance: float = math.nan
     ratio: float = math.nan
-    fairer: bool = True
+    fairer: bool | None = None
     reads_group: bool | float = math.nan
     figures: Figures = field(default_factory=Figures)
     detail: "Detail | None" = None

@@ -52,6 +52,7 @@ def test_the_table_has_the_promised_columns_and_statuses(judged):
     assert table["multiplier"].tolist() == [0.1, 0.2, 0.3, 0.4, 0.5]
     assert table.iloc[4, 6:].drop(["criterion", "confidence", "basis", "fairer"]).isna().all()
     assert table[["r2", "h_x_given_sy_bits"]].isna().all(axis=None)
+    assert table["fairer"][:4].isna().all()  # no raw columns were given to compare with
     assert judged[4].detail is None
 
 
