@@ -33,7 +33,7 @@ OPTIONS = {f"{declared.help}." for declared in DECLARED.values()}
 
 
 def reference(*, full: bool = False) -> Iterator[str]:
-    """Unless it is `full`, it leaves details and examples to the source, and says shared arguments once."""
+    """Unless it is `full`, it leaves the examples to the source, and says shared arguments once."""
     for title, names in SECTIONS.items():
         entries = dict(entry for name in names for entry in public(name))
         counts = Counter(item for value in entries.values() for item in items(parts_of(value).get("Args", "")))
@@ -64,8 +64,6 @@ def entry(name: str, value: Any, shared: list[tuple[str, str]], full: bool) -> I
     if callable(value) and not (isinstance(value, type) and issubclass(value, Exception)):
         yield f"`{name.rpartition('.')[2]}{signature(value)}`\n"
     parts = parts_of(value)
-    if not full and parts.keys() & {"Args", "Attributes"}:
-        parts[""] = parts[""].partition("\n\n")[0]
     for heading, text in parts.items():
         if heading in ("Args", "Attributes"):
             own = [item for item in items(text) if full or not (item in shared or item[1] in OPTIONS)]

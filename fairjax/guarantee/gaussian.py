@@ -27,6 +27,9 @@ def certify(mean: Any, sigma: Any, groups: Any, delta: float = 0.05, strata: Any
         strata: compare groups only within these labels (n,): the target, for equalised odds. Rows labelled -1 are
             left out, for equal opportunity, unless the labels are just -1 and +1.
 
+    Returns:
+        A `Certificate`, whose `gap` is the bound.
+
     Example:
         >>> import numpy as np, fairjax
         >>> bound = fairjax.certify(np.zeros((2000, 1)), 1.0, np.arange(2000) % 2)

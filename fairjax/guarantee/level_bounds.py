@@ -32,6 +32,9 @@ def certify_levels(levels: Any, groups: Any, delta: float = 0.05, strata: Any = 
         delta: the probability that the bound may fail. Divide it by the number of encoders you choose among.
         strata: compare groups only within these labels (n,), as in `certify`.
 
+    Returns:
+        A `Certificate`, whose `gap` is the bound.
+
     Example:
         >>> import numpy as np, fairjax
         >>> levels = np.repeat([0, 1, 0, 1], [500, 500, 400, 600])

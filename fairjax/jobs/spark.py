@@ -51,6 +51,9 @@ def release_spark(
         categorical: numbers that are codes for categories.
         min_cell: the fewest people who share a row: 10 unless given.
         part_rows: about how many rows are released together.
+
+    Returns:
+        A pair: the released Spark DataFrame as `table`, and the `gap` that Spark counted on it.
     """
     from pyspark.sql import Window
     from pyspark.sql import functions as sql

@@ -1,4 +1,4 @@
-"""The default method: a noisy channel, trained to push down the distance that the certificate bounds."""
+"""A noisy channel, trained to push down the distance that the certificate bounds."""
 
 import math
 from collections.abc import Sequence
