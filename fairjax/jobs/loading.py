@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -47,8 +47,8 @@ def counted_from_file(options: Options, **running: Any) -> Counted:
         task, table = Task.of(options), read_table(options.table, ReadOptions.of(options), copy=options.keep)
         origin = Origin(table.source, sha256_of(options.table), guesses=table.guesses)
     plan = Plan.of_release(options, targeted=bool(task.targets))
-    written = cache(partial(as_written, table, typed=plan.format == "parquet"))
-    return counted(table, task, plan, origin, written if plan.whole_table else lambda: table.copies, **running)
+    written = partial(as_written, table, typed=plan.format == "parquet")
+    return counted(table, task, plan, origin, written if plan.whole_table else table.copies.__getitem__, **running)
 
 
 def counted(
@@ -56,13 +56,13 @@ def counted(
     task: Task,
     plan: Plan,
     origin: Origin,
-    written: Callable[[], pd.DataFrame],
+    written: Callable[[list[str]], pd.DataFrame],
     command: str = "",
     **running: Any,
 ) -> Counted:
-    """`written` gives the columns that go out, in the form in which they do."""
+    """`written` gives some columns in the form in which they go out."""
     gate, names = Gate(plan.accept), names_in(table.frame, plan.keep, table.source)
-    kept = (written() if names or not table.typer else table.frame)[names]  # a file's text is large, and can wait
+    kept = written(names) if names or not table.typer else table.frame[names]
     output_names(0 if plan.whole_table else len(task.targets) or 1, kept)
     ids = names_in(table.frame, filter(None, [plan.id]), table.source)
     task = _without_kept(task, _rows(table), [*ids, *(kept if plan.whole_table else ())])

@@ -78,7 +78,7 @@ def release_table(frame: Any, **options: Any) -> ReleasedTable:
         plan = Plan.of_release(asked, targeted=bool(asked.target))
         with Folders.for_release(plan) as folders:
             table, task, written = table_with_roles(frame, plan)
-            run = run_pipeline(counted(table, task, plan, Origin.of_frame(frame, table.source), lambda: written))
+            run = run_pipeline(counted(table, task, plan, Origin.of_frame(frame, table.source), written.__getitem__))
             published = publish_release(run, folders)
         released = published.table
         # Reading made text of the labels, and tidied them.

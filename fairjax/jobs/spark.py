@@ -88,7 +88,7 @@ def _released(part: pa.Table, plan: Plan, names: dict[str, str], features: list[
     part = part.take(np.random.default_rng().permutation(len(part)))
     with spelling(in_python):
         table, task, written = table_with_roles(part.select([*names]).rename_columns([*names.values()]), plan)
-        shown = run_pipeline(counted(table, task, plan, Origin(table.source), lambda: written)).outputs()
+        shown = run_pipeline(counted(table, task, plan, Origin(table.source), written.__getitem__)).outputs()
     columns = {key: shown.get(name, [None] * len(part)) for key, name in zip(names, written, strict=True)}
     typed = {key: pa.array(columns[key], from_pandas=True).cast(part[key].type) for key in features}
     return pa.table(typed | {key: part[key] for key in (*kept, GROUP)})

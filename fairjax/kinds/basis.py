@@ -150,11 +150,11 @@ class Basis(ABC):
 class Counted(Basis):
     """Every row is a training row and is released. The gap is counted on them.
 
-    `written` gives the table's columns in the form in which they go out.
+    `written` gives some of the table's columns in the form in which they go out. A file is read again for them.
     """
 
     table: Table
-    written: Callable[[], pd.DataFrame]
+    written: Callable[[list[str]], pd.DataFrame]
 
     stated, output, about = "Counted", "release", "these rows"
 

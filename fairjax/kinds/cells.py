@@ -272,7 +272,7 @@ def _kept_target(basis: Counted) -> Target | None:
 
 def _written(basis: Counted, rows: np.ndarray | slice, changes: Changes) -> pd.DataFrame:
     """The distinct rows, with the table's own columns in its order. A weight is the mean of those who share the row."""
-    written, cells, population, found = basis.written(), changes.cells, changes.population, {}
+    written, cells, population, found = basis.written(list(basis.table.frame)), changes.cells, changes.population, {}
     for name in written:
         if name in changes.raw:
             column, shown, _ = changes.raw[name]

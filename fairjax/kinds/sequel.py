@@ -95,12 +95,9 @@ class Sequel:
             check([OTHER_ID(before=found.column, column=column, advice=option.id(found.column))])
 
         assert basis.data.coding is not None
-        series, roles, written = (
-            replace(found or Series(column), column=column),
-            basis.data.coding.roles,
-            basis.written(),
-        )
+        series, roles = replace(found or Series(column), column=column), basis.data.coding.roles
         named = {"id": column} | ({"person": roles.person} if roles.person not in (None, column) else {})
+        written = basis.written([*named.values()])
         hashes = np.array([series.hashes(keys_of(written[name]), role) for role, name in named.items()])
         population = _with_earlier_cells(population, hashes[0], series.first_cells(hashes))
         held = held_back(population, min_cell)

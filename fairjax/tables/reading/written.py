@@ -1,5 +1,6 @@
 """A table's values as its file has them, for a release that gives the table's own columns back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -16,22 +17,26 @@ _PLAIN_NUMBER = r"-?(?:0|[1-9]\d*)?(?:[.,]\d+)*(?:[eE][-+]\d+)?"
 _ZONED = r"(?i):\d\d(?:\.\d+)? ?(?:[AP]M)? ?(?:Z|UTC|GMT|[-+]\d)|\.\d{7}"
 
 
-def as_written(table: Table, *, typed: bool = False) -> pd.DataFrame:
-    """Every column, read again as text; or if `typed`, in the types that Parquet should store.
+def as_written(table: Table, names: Sequence[str] | None = None, *, typed: bool = False) -> pd.DataFrame:
+    """These columns or all, read again as text; or if `typed`, in the types that Parquet should store.
 
     Those are the file's own, or for a file of text the ones that it was read as. A table without a file is its frame.
     """
-    if table.typer is None:
-        return table.frame
-    names = list(table.frame)
+    names = list(table.frame if names is None else names)
+    if table.typer is None or not names:
+        return table.frame[names]
     positions = [table.typer.names.index(name) for name in names]
-    stored = pa.concat_tables(block.select(positions) for block in table.typer.raw.blocks())
-    if len(stored) != len(table.frame):
+    stored, text = [], table.guesses.get("format") != "Parquet"
+    for block in table.typer.raw.blocks():
+        stored.append(block.select(positions).columns)
+        text &= all(map(types.is_string, block.schema.types))
+    if sum(len(block[0]) for block in stored) != len(table.frame):
         raise InputError(f"{table.source} changed while it was being read. Run the command again.")
-    text = table.guesses.get("format") != "Parquet" and all(map(types.is_string, stored.schema.types))
     doubtful = {note.fields.get("column") for note in table.notes if note.kind.outcome == "refuse"}
     columns, nullable = {}, table.typer.raw.nullable or {}
-    for name, position, column in zip(names, positions, stored.columns, strict=True):
+    for name, position in zip(names, positions, strict=True):
+        parts = [block.pop(0) for block in stored]  # so that each column is freed once it is converted
+        column = pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
         if not typed or (name in doubtful and types.is_string(column.type)):
             columns[name] = verbatim(column)
         elif text:
