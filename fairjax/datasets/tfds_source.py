@@ -15,11 +15,14 @@ MOST_CLASSES = 10  # a target of numbers with more values than this is real-valu
 def from_tfds(
     source: Iterable[Mapping[str, Any]], x: str | Sequence[str] = "image", s: str | None = None, t: str | None = None
 ) -> Batch:
-    """One split of a TFDS dataset in memory, from `tfds.data_source`, `tfds.as_numpy` or any iterable of examples.
+    """One split of a TFDS dataset in memory, as a `Batch`.
 
-    `x`, `s` and `t` name features, with a slash for a nested one. Images of bytes are scaled to [0, 1]; several input
-    features are flattened side by side. A `ClassLabel` becomes one-hot over its declared classes. Other labels become
-    one-hot over the sorted values in this source, so check that every split holds them all.
+    Args:
+        source: `tfds.data_source`, `tfds.as_numpy` or any iterable of examples.
+        x: the input's feature, with a slash for a nested one. Images of bytes are scaled to [0, 1]. Several features
+            are flattened side by side.
+        s, t: the features of the group and the target. A `ClassLabel` becomes one-hot over its declared classes, and
+            other labels over those in this source, so check that every split holds them all.
 
     Example:
         >>> import numpy as np, fairjax

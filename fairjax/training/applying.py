@@ -17,12 +17,19 @@ from fairjax.training.epoch import BLOCK_ROWS, equal_blocks, held_out_loss
 
 
 def encode(method: Method, curve: Curve, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """The means (points, rows, ...) and the noise levels σ (points,) of every point's representation.
+    """Every point's representation of the rows, as a mean and a noise level σ. Only mean + σ·noise is protected.
 
-    The means are not protected: only mean + σ·noise is. A σ that depends on the row has the shape (points, rows, ...).
-    A row's mean does not depend on the rows around it, and a new number of rows causes no compilation, since they go
-    through in padded blocks. It also works under `jit`, `vmap` and `grad`. Here and in `decode`, "points" stands for
-    all the curve's leading axes: none from `train`, and one from each `vmap`.
+    A row's mean does not depend on the rows around it, and a new number of rows causes no compilation. It also works
+    under `jit`, `vmap` and `grad`.
+
+    Args:
+        method: the method that was swept.
+        curve: what `sweep` returned, or `train` under any number of `vmap`s.
+        batch: the n rows. Few methods need their `s`, and none their `t`.
+
+    Returns:
+        The means (points, n, ...) and σ (points,), or (points, n, ...) if it depends on the row. "points" stands for
+        all the curve's leading axes: none from `train`, and one from each `vmap`.
 
     Example:
         >>> import jax, numpy as np, fairjax
@@ -39,10 +46,15 @@ def encode(method: Method, curve: Curve, batch: Batch) -> tuple[np.ndarray, np.n
 
 
 def decode(method: Method, curve: Curve, y: Any, s: Any = None) -> np.ndarray:
-    """Rows (points, n, columns) rebuilt from every point's representation `y` (points, n, d), as if of the groups `s`.
+    """Rebuild the input from every point's representation, with a method that has a decoder, such as `cpf`.
 
-    `s` is one-hot or labels, as in a `Batch`, or a single label for all the rows. If the model was trained on a
-    real group, it is real values, or a single one.
+    Args:
+        method, curve: as for `encode`.
+        y: the representations (points, n, d).
+        s: the groups to rebuild the rows as, in the form that `Batch.s` had, or a single one for all the rows.
+
+    Returns:
+        Rows (points, n, columns).
 
     Example:
         >>> import jax, numpy as np, fairjax
