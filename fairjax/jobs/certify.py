@@ -92,7 +92,8 @@ def _bound(model: Model, saved: Statement, output: Output, rows: Sample) -> tupl
     checked = refute(saved, output, rows)
     fresh, empty = checked.afresh(1 - model.options.confidence), checked.empty
     counted = _counted(saved, output, rows) if isinstance(output, LevelOutput) else None
-    distance, ratio = counted.seen if counted and not empty else (fresh.distance, counted and counted.seen[1])
+    distance = counted.seen[0] if counted and not empty else fresh.distance
+    ratio = counted.seen[1] if counted else None
     holds, verdict = _verdict(saved, replace(fresh, distance=distance), checked, counted)
     below, each = False, {}
     if counted and ratio is not None and (asked := saved.scope.budget.min_ratio) and not empty:
