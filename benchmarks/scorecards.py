@@ -38,6 +38,8 @@ def scorecards_table(saved: Results) -> str:
     for name, (title, *_) in CARDS.items():
         for side, method, prefix in sides:
             few, many = (by_seed(saved, f"{name}/{method}/{count}") for count in (2, 6))
+            if not few + many:
+                continue
             figures = (
                 median_of(few, f"{prefix}accuracy"),
                 median_of(many, f"{prefix}auc"),
