@@ -151,8 +151,8 @@ SIGMA = replace(
     mine=CPU.mine | {"compas-by-priors": CPU.mine["compas"]},
 )
 
-# The same noise for coloured MNIST's CPF, which is all of this preset's Figures 3 and 4.
-SIGMA_IMAGES = replace(CPU, sweeps={"mnist-cpf": Sweep("colored-mnist", "cpf", 24, 128, 2e-3, points=3, sigma=1.0)})
+# The same noise for coloured MNIST's CPF, as published but for the number of points. It is all of Figures 3 and 4 here.
+SIGMA_IMAGES = replace(CPU, sweeps={"mnist-cpf": replace(PAPER.sweeps["mnist-cpf"], points=3, sigma=1.0)})
 
 QUICK = Preset(
     sweeps=_changed(
