@@ -157,7 +157,7 @@ SCALE = {
     "acs-epoch": "An epoch of ACS, 8 points",
     "large-epoch": "An epoch of ten times ACS, 8 points",
     "large-sweep": "Ten times ACS, file to report",
-    "large-transform": "Ten times ACS, `transform`",
+    "large-transform": "The same file, `transform` by that sweep's trees",
     "categories": "A column of 50,000 categories, 300,000 rows",
     "embedding": "An embedding 768 wide, 20,000 rows",
     "in-memory": "100,000 rows 384 wide, from memory",
