@@ -100,7 +100,7 @@ def whole_tables(seeds: int) -> Iterator[list[Finding] | None]:
         frame = case.draw(WHOLE_ROWS[seed % len(WHOLE_ROWS)], seed).rename_axis("id").reset_index()
         plan = Plan.of_release(Options(sensitive=case.plan.sensitive, max_gap=0.05, keep=("id",)), targeted=False)
         try:
-            basis = counted(tidy_frame(frame, "t"), Task.of(plan), plan, Origin("t"), frame.copy)
+            basis = counted(tidy_frame(frame, "t"), Task.of(plan), plan, Origin("t"), frame.__getitem__)
             yield run_pipeline(basis).gate.findings
         except BudgetError:
             yield None
