@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -41,6 +42,7 @@ TESTS = {
     "losses": "losses",
     "kernels": "kernels",
 }
+TERMINATED = threading.Event()  # a handler that raised could do so while a step starts, and leave it running
 
 
 def run_module(arguments: Sequence[object], log: Path, seconds: float) -> Entry:
@@ -53,9 +55,12 @@ def run_module(arguments: Sequence[object], log: Path, seconds: float) -> Entry:
         subprocess.Popen(command, stdout=file, stderr=file, cwd=ROOT, start_new_session=True) as child,
     ):
         try:
-            child.wait(seconds)
-        except subprocess.TimeoutExpired:
-            raise Failed(f"it ran out of time; see {log.name}") from None
+            while child.poll() is None:
+                if TERMINATED.is_set():
+                    sys.exit(128 + signal.SIGTERM)
+                if time.perf_counter() - start > seconds:
+                    raise Failed(f"it ran out of time; see {log.name}")
+                time.sleep(0.05)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGTERM)
@@ -168,5 +173,6 @@ def check(given: Sequence[str]) -> int:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the step is ended too
+    in_step = "--step" in sys.argv  # which unwinds at once, so that its own processes are cleared up
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number) if in_step else TERMINATED.set())
     raise SystemExit(check(sys.argv[1:]))
