@@ -113,7 +113,7 @@ def test_a_release_is_refused_only_where_its_result_depends_on_the_side():
 
     def refused(**options):
         plan = Plan.of_release(Options(sensitive="sex", max_gap=0.1, **options), targeted="target" in options)
-        basis = counted(*table_with_roles(frame, plan)[:2], plan, Origin("t"), lambda: frame)
+        basis = counted(*table_with_roles(frame, plan)[:2], plan, Origin("t"), frame.__getitem__)
         return [found.fields["column"] for found in basis.findings() if found.kind.name == "favourable-label"]
 
     assert refused(target="default") == refused(target="default", criterion="odds") == []
